@@ -1,0 +1,64 @@
+PREFIX ?= /usr/local
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PYTHON ?= python3
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	-Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iinclude
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -pthread -MMD -MP $(CPPFLAGS) $(CFLAGS)
+LIBRARIES := -ldw -lelf -lunwind-generic -liberty -ljansson -lunistring
+
+SOURCES := $(wildcard src/*/*.c src/python/layouts/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+MAIN := $(BUILD)/src/cli/main.o
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+HANDWRITTEN_C := $(wildcard include/*/*.h src/*/*.[ch] tests/*/*.[ch] fixtures/*.c fixtures/*/*/*.c)
+
+.PHONY: all test unit-test lint bench demo install clean
+all: $(BUILD)/pyhang
+
+$(BUILD)/pyhang: $(OBJECTS)
+	$(COMPILE) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+$(BUILD)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+# stb_ds shifts bytes into the sign bit of an int when it hashes.
+$(BUILD)/src/base/containers.o: SANITIZERS += $(if $(SANITIZE),-fno-sanitize=shift)
+
+$(UNIT_TESTS): %: %.o $(filter-out $(MAIN),$(OBJECTS))
+	$(COMPILE) $(LDFLAGS) $^ $(LIBRARIES) -lcmocka -o $@
+
+unit-test: $(UNIT_TESTS)
+	@for test in $^; do $$test || exit; done
+
+test: unit-test $(BUILD)/pyhang
+	PYHANG=$(BUILD)/pyhang $(PYTHON) -m pytest -ra tests $(PYTEST_FLAGS)
+
+lint:
+	clang-format --dry-run --Werror $(HANDWRITTEN_C) $(wildcard fixtures/*/*/*.cpp)
+	printf '%s\n' $(filter %.c,$(HANDWRITTEN_C)) | xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- \
+		$(LANGUAGE) -isystem "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+	ruff check .
+	ruff format --check .
+	mypy --strict scripts
+	shellcheck .ci/run scripts/*.sh
+	mandoc -T lint -W warning man/pyhang.1
+
+bench: $(BUILD)/pyhang
+	$(PYTHON) scripts/bench.py --pyhang $< $(BENCH_FLAGS)
+
+demo: $(BUILD)/pyhang
+	@scripts/demo.sh $<
+
+install: $(BUILD)/pyhang
+	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/pyhang"
+	install -D -m 644 man/pyhang.1 "$(DESTDIR)$(PREFIX)/share/man/man1/pyhang.1"
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d)

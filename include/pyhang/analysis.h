@@ -1,0 +1,28 @@
+/**
+ * From waits to findings and a verdict. Pure: it reads no target.
+ *
+ * An actor is live if it waits for nothing, or if live actors can end each of its waits. Those
+ * that are not are deadlocked. This is solved twice: by what is certain, for "proven", and by what
+ * is probable, for "likely".
+ */
+#pragma once
+
+#include <pyhang/model.h>
+
+/** Sets the verdict and the findings, and marks the deadlocked waits. May be called again. */
+void analyze(struct report *report);
+
+/** A wait as the solver sees it. Nodes are numbered from 0. */
+struct graph_wait {
+	size_t waiter;
+	enum release_mode mode;
+	size_t *by; /**< Array. */
+};
+
+struct graph_node {
+	size_t group;	/**< Its process, numbered from 0 and below the number of nodes. */
+	bool is_thread; /**< Only threads count for RELEASE_ANYONE. */
+};
+
+/** For each node, whether it is live. Both arguments are arrays. Takes linear time. */
+bool *graph_solve(const struct graph_node *nodes, const struct graph_wait *waits);

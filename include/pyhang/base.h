@@ -1,0 +1,133 @@
+/**
+ * What every stage uses: one arena, containers, text, errors and the clock.
+ *
+ * pyhang is short-lived, so nothing is freed piecemeal. Objects, strings, stb_ds arrays and maps
+ * all live in the arena until arena_release(). Only one thread may allocate at a time.
+ */
+#pragma once
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+/** An address in the target. */
+typedef uint64_t addr_t;
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(text, arguments) __attribute__((format(printf, text, arguments)))
+
+/* The arena. Running out of memory ends the program. */
+
+/** Zeroed memory. */
+void *arena_alloc(size_t size);
+/** As realloc(). */
+void *arena_resize(void *block, size_t size);
+/** Gives a large block back early. Accepts NULL. */
+void arena_free(void *block);
+void *arena_copy(const void *bytes, size_t size);
+/** Has arena_release() call @p close first: for files and the handles of libraries. */
+void arena_defer(void (*close)(void *), void *handle);
+/** Has arena_release() close @p descriptor, and returns it. Accepts -1. */
+int arena_own_descriptor(int descriptor);
+void arena_release(void);
+
+#define NEW(type, ...) ((type *)arena_copy(&(type){__VA_ARGS__}, sizeof(type)))
+#define NEW_ARRAY(type, count) ((type *)arena_alloc(sizeof(type) * (count)))
+
+/* Containers. A pointer whose comment says "array" is an stb_ds array: NULL is an empty one. */
+
+#define STBDS_REALLOC(context, block, size) arena_resize(block, size)
+#define STBDS_FREE(context, block) arena_free(block)
+#include <stb/stb_ds.h>
+
+/** Points @p item at each element in turn. The array must not grow meanwhile. */
+#define FOR_EACH(item, array)                                                                      \
+	for (typeof(*(array)) *item = (array), *item##_end = item ? item + arrlen(item) : NULL;    \
+	     item != item##_end; item++)
+
+#define CONTAINS(array, wanted)                                                                    \
+	({                                                                                         \
+		bool found_ = false;                                                               \
+		FOR_EACH (candidate_, array)                                                       \
+			found_ |= *candidate_ == (wanted);                                         \
+		found_;                                                                            \
+	})
+
+#define SORT(array, compare)                                                                       \
+	((array) ? qsort(array, arrlenu(array), sizeof(typeof(*(array))), compare) : (void)0)
+#define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
+
+/** From a number or an address to a pointer. All zeroes is an empty map. */
+struct map {
+	struct map_entry {
+		uint64_t key;
+		void *value;
+	} * entries;
+};
+
+void *map_get(const struct map *map, uint64_t key);
+void map_put(struct map *map, uint64_t key, const void *value);
+void map_clear(struct map *map);
+/** Adds @p key to a map used as a set; false if it was there. */
+bool map_add(struct map *map, uint64_t key);
+uint64_t hash_mix(uint64_t hash, uint64_t value);
+uint64_t hash_text(const char *text);
+
+/* Text. The tests accept NULL, which matches nothing. */
+
+char *text_format(const char *format, ...) PRINTF_LIKE(1, 2);
+char *text_copy(const char *text, size_t length);
+/** An array of strings as "a, b and c". */
+char *text_list(const char **items);
+/** @p text, or at most @p limit bytes of it, in whole characters, and "...". */
+const char *text_shorten(const char *text, size_t limit);
+const char *text_plural(size_t count, const char *one, const char *many);
+const char *path_basename(const char *path);
+bool text_equals(const char *text, const char *other);
+bool text_starts(const char *text, const char *prefix);
+bool text_ends(const char *text, const char *suffix);
+bool text_contains(const char *text, const char *part);
+/** Whether one of the fnmatch(3) patterns, a list that ends in NULL, matches. */
+bool text_matches(const char *text, const char *const *patterns);
+#define MATCHES(text, ...) text_matches(text, (const char *const[]){__VA_ARGS__, NULL})
+/** @p text as valid UTF-8: each stray byte becomes \xNN. */
+const char *text_valid(const char *text);
+/** As text_valid(), with control and direction characters spelled out too: safe on a terminal. */
+const char *text_printable(const char *text);
+
+/** The whole of an open file, with a NUL added; NULL on failure or beyond @p limit bytes. */
+char *file_read_all(int descriptor, size_t limit, size_t *size_ret);
+
+static inline void close_descriptor(const int *descriptor)
+{
+	if (*descriptor >= 0)
+		close(*descriptor);
+}
+#define AUTO_CLOSE __attribute__((cleanup(close_descriptor)))
+
+/** A function that can fail returns one of these, or NULL. Only the command line prints them. */
+struct error {
+	const char *message;
+	const char *help; /**< The cure, or NULL. */
+	bool gone;	  /**< The process has ended, which is routine for a descendant. */
+};
+
+struct error *error_new(const char *format, ...) PRINTF_LIKE(1, 2);
+/** As error_new(), followed by the text of the errno value @p number. */
+struct error *error_os(int number, const char *format, ...) PRINTF_LIKE(2, 3);
+struct error *error_with_help(struct error *error, const char *help);
+
+enum { MICROSECOND = 1000, MILLISECOND = 1000000, SECOND = 1000000000 };
+
+/** Monotonic nanoseconds. */
+int64_t clock_now(void);
+void clock_sleep(int64_t nanoseconds);
+/** Reads "90", "250ms", "1.5m" or "1h30m" into nanoseconds. */
+bool duration_parse(const char *text, int64_t *ret);

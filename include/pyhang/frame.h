@@ -1,0 +1,30 @@
+/** One line of a stack as a report shows it, Python or native. Equal frames share one object. */
+#pragma once
+
+#include <pyhang/base.h>
+
+/** Whose code it is. The text report folds ORIGIN_RUNTIME and points at ORIGIN_USER. */
+enum frame_origin {
+	ORIGIN_USER,
+	ORIGIN_PACKAGE, /**< Python code in site-packages. */
+	ORIGIN_STDLIB,	/**< Python code of the standard library. */
+	ORIGIN_LIBRARY, /**< Native code that is none of the below. */
+	ORIGIN_RUNTIME, /**< libc, the C++ runtime, the interpreter and its modules. */
+};
+
+/** What is not known is NULL or 0. The strings are the target's, and not yet escaped. */
+struct frame {
+	bool python;
+	bool inlined;
+	enum frame_origin origin;
+	const char *function;
+	const char *file;
+	int line;
+	const char *source;
+	const char *module; /**< Native only, as are the next two. */
+	addr_t address;
+	uint64_t offset; /**< Of the address in the module's file, as addr2line takes it. */
+};
+
+/** "train.py:34 in step", "store_count (libstore.so, store.c:18)" or "libcuda.so.1+0x1f2e". */
+const char *frame_label(const struct frame *frame);

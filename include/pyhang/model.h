@@ -1,0 +1,123 @@
+/**
+ * What a look found, as plain data. The analysis adds the findings and the verdict, and each
+ * renderer shows the same model. Nothing here leads back to a target.
+ */
+#pragma once
+
+#include <pyhang/frame.h>
+
+/** Who can wait: a thread, by its id, or an asyncio task, by a negative number. */
+typedef int64_t actor_id;
+
+enum release_mode {
+	RELEASE_ALONE,	/**< A timeout or the outside world can end it, or it is not understood. */
+	RELEASE_ALL,	/**< Each of `by` must act. One holder is the usual case. */
+	RELEASE_ANY,	/**< One of `by` must act. */
+	RELEASE_ANYONE, /**< Some thread of the same process must act. */
+	RELEASE_NEVER,
+};
+
+struct release {
+	enum release_mode mode;
+	actor_id *by; /**< Array. */
+};
+
+/** Whose lock it is, or how a wait came about, where that changes the advice. */
+enum wait_trait {
+	TRAIT_CUDA_DRIVER = 1 << 0,
+	TRAIT_LOADER = 1 << 1,
+	TRAIT_HOLDER_PARKED = 1 << 2,
+	TRAIT_FORKED = 1 << 3,
+};
+
+struct resource {
+	const char *kind;  /**< As in the JSON report: "gil", "mutex". */
+	const char *name;  /**< The program's own name for it, or NULL. */
+	const char *label; /**< For a sentence: "a mutex of the CUDA driver". */
+	const char *again; /**< For the next sentence: "that mutex". */
+	addr_t address;
+	bool is_lock; /**< Its holders hold it. Otherwise they are only expected to act. */
+};
+
+struct wait {
+	pid_t waiter;
+	actor_id actor;
+	struct resource resource;
+	actor_id *holders; /**< Array. */
+	bool timed;
+	bool proven; /**< The holders were read, not inferred. */
+	const char *evidence;
+	unsigned traits;
+	/** What must happen for the wait to end, but for its timeout: beyond doubt, and probably.
+	 */
+	struct release certain, likely;
+	/** The waiter wakes all the time, only to wait again. This changes when it gets anywhere.
+	 */
+	bool polls;
+	uint64_t progress;
+	bool unconfirmed; /**< It rests on reads that were not simultaneous. */
+	bool moved;	  /**< ...and the waiter was then seen to move, so it counts for nothing. */
+	bool deadlocked;  /**< Set by the analysis. */
+};
+
+struct thread_report {
+	pid_t tid, inner_tid;
+	const char *name;
+	char state;
+	const char *activity; /**< "sleeps in clock_nanosleep" */
+	bool holds_gil;
+	bool working;
+	/** It stood in the same call at every look. Only then do inferences about it count. */
+	bool steady;
+	double processor_share; /**< While it was watched; negative if it was not. */
+	int64_t user_time, system_time;
+	const struct frame *cuda_call; /**< The CUDA call that it is in, or NULL. */
+	bool in_cuda_callback;
+	const struct frame **frames; /**< Array, innermost first. */
+	bool stack_complete, stack_scanned;
+};
+
+struct process_report {
+	const char *host;
+	pid_t pid, parent;
+	const char **command; /**< Array. */
+	bool is_python;
+	const char *python_version;
+	bool free_threaded;
+	bool stopped;
+	struct thread_report *threads; /**< Array, the main thread first. */
+};
+
+enum severity { SEVERITY_FATAL, SEVERITY_SUSPECT, SEVERITY_INFO };
+
+/** One line under a step: "train.py:34 in step" and its source, if there is any. */
+struct detail {
+	const char *place, *source;
+};
+
+/** What one thread does in a finding. */
+struct step {
+	pid_t tid;
+	const char *subject, *predicate;
+	struct detail *details; /**< Array. */
+};
+
+struct finding {
+	const char *pattern;
+	enum severity severity;
+	bool proven;
+	pid_t *threads; /**< Array: a cycle in order, otherwise the thread at fault first. */
+	const char *summary, *advice, *evidence;
+	struct step *steps;  /**< Array. */
+	pid_t *stuck_behind; /**< Array. */
+};
+
+enum verdict { VERDICT_WAITING, VERDICT_RUNNING, VERDICT_DEADLOCK };
+
+struct report {
+	enum verdict verdict;
+	struct finding *findings;	  /**< Array, most important first. */
+	struct wait *waits;		  /**< Array. */
+	struct process_report *processes; /**< Array, the one asked for first. */
+	const char **warnings;		  /**< Array. */
+};

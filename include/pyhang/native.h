@@ -1,0 +1,64 @@
+/**
+ * Native stacks and names.
+ *
+ * Unwinding reads only the target's memory, so it needs no file and no debug information. Work
+ * is done once for each address, and in three steps of rising cost: unwind, name from the symbol
+ * table, describe from DWARF. The analysis rests on the first two alone.
+ */
+#pragma once
+
+#include <pyhang/frame.h>
+#include <pyhang/target.h>
+
+/** An instruction that some stack passes through. */
+struct site {
+	addr_t address;	       /**< Within the instruction: before a return address. */
+	struct module *module; /**< NULL for generated code. */
+	const char *symbol;    /**< Mangled; NULL unless the address lies within a symbol. */
+	const struct frame *
+		*frames[2]; /**< What native_describe() found, without and with lines. */
+};
+
+struct native_frame {
+	struct site *site;
+	addr_t pc, sp;
+	/** A signal interrupted this frame: the one before it is the return from the handler. */
+	bool interrupted;
+};
+
+struct native_stack {
+	struct native_frame *frames; /**< Array, innermost first. */
+	bool complete;		     /**< It reaches the start of the thread. */
+	bool scanned;		     /**< Some frame was found by searching the stack. */
+};
+
+struct native_options {
+	const char **debug_directories; /**< Array; searched before /usr/lib/debug. */
+};
+
+struct symbol {
+	const char *name;
+	addr_t start;
+	uint64_t size;
+};
+
+/** Its caches serve every snapshot of the process. */
+struct native *native_create(struct process *process, const struct native_options *options);
+/** Unwinds up to a million frames. A stack that ends early is no error. */
+struct native_stack native_unwind(struct native *native, const struct thread *thread);
+/** Gives symbols to all sites unwound since the last call, in one pass over each symbol table. */
+void native_name_sites(struct native *native);
+/** The frames at a site as an array, inlined ones first. Only @p with_lines opens DWARF. */
+const struct frame **native_describe(struct native *native, struct site *site, bool with_lines);
+/**
+ * The exported name of the function that frame @p index was called as. That is its own symbol,
+ * unless it has none because the function that was called jumped on to a hidden one.
+ */
+const char *native_called_name(const struct native_stack *stack, size_t index);
+
+/** A symbol that the module defines; its start is 0 if there is none. */
+struct symbol module_find_symbol(struct module *module, const char *name);
+/** The symbol that @p address lies within; its name is NULL if there is none. */
+struct symbol module_symbol_at(struct module *module, addr_t address);
+/** A C++ or Rust name as its source has it, without parameters; other names as they are. */
+const char *native_demangle(const char *name);

@@ -1,0 +1,50 @@
+/**
+ * Python objects, read from the target.
+ *
+ * Any address may be given: what is not the expected kind of object, or cannot be read, gives 0,
+ * NULL or false, so calls can be chained. Containers are read up to 100,000 items and strings up
+ * to 65,536 characters.
+ */
+#pragma once
+
+#include <pyhang/python.h>
+
+struct python_type {
+	addr_t address;
+	const char *name; /**< tp_name: "dict", "_thread.lock", "Account". */
+	uint64_t flags;
+	size_t size;
+	addr_t base;
+	const struct python_type **lineage;
+};
+
+struct python_item {
+	addr_t key, value;
+};
+
+struct python_variable {
+	const char *name;
+	addr_t value;
+};
+
+const struct python_type *object_type(struct python *python, addr_t object);
+/** Whether the object's type, or a base of it, has this tp_name. */
+bool object_is(struct python *python, addr_t object, const char *type_name);
+/** A str as UTF-8. A file name that Python could not decode gets its own bytes back. */
+const char *object_text(struct python *python, addr_t object);
+/** An int whose magnitude fits 64 bits; a negative one is given in two's complement. */
+bool object_integer(struct python *python, addr_t object, uint64_t *ret);
+bool object_is_true(struct python *python, addr_t object);
+const uint8_t *object_bytes(struct python *python, addr_t object, size_t *size_ret);
+/** The members of a tuple, list, set or deque, as an array. */
+addr_t *object_members(struct python *python, addr_t object);
+/** An array. */
+struct python_item *dict_items(struct python *python, addr_t dict);
+addr_t dict_get(struct python *python, addr_t dict, const char *key);
+/** What the instance itself holds, in its dict, inline values or slots, as an array. */
+struct python_variable *object_attributes(struct python *python, addr_t object);
+addr_t object_get(struct python *python, addr_t object, const char *name);
+addr_t variable_named(const struct python_variable *variables, const char *name);
+/** A global of an imported module. */
+addr_t python_global(struct python *python, const struct python_interpreter *interpreter,
+		     const char *module, const char *name);

@@ -1,0 +1,98 @@
+/**
+ * CPython as its memory shows it: interpreters, GILs, threads and frames.
+ *
+ * The readers hold no version tests. All that differs between versions is in the tables of
+ * src/python/layouts, and a version without a table is not guessed at.
+ */
+#pragma once
+
+#include <pyhang/native.h>
+
+/** One CPython runtime. */
+struct python {
+	struct process *process;
+	struct memory *memory;
+	struct module *module;
+	const char *version; /**< "3.12.1"; NULL if it could not be told. */
+	bool free_threaded;
+	const struct layout *layout; /**< NULL for an unknown version: nothing can be read then. */
+	addr_t runtime;
+	struct map sources;
+	struct map codes, types,
+		names; /**< For the current snapshot only: addresses are used again. */
+};
+
+struct python_code {
+	addr_t address;
+	const char *name, *file;
+	enum frame_origin origin;
+	int first_line;
+	addr_t instructions;
+	size_t size;		/**< Of the instructions, in bytes. */
+	int first_traceable;	/**< A frame that is before this offset is still being set up. */
+	struct line_run *lines; /**< Array. */
+	struct map places;
+};
+
+struct python_frame {
+	addr_t address;
+	struct python_code *code;
+	int offset; /**< Of the instruction that it is at, in bytes. */
+	/** Within the native frame that evaluates it; 0 before Python 3.11. */
+	addr_t c_stack;
+	const struct frame *place;
+};
+
+struct python_gil {
+	addr_t address;
+	addr_t condition, mutex,
+		end; /**< A thread that wants it blocks between the first and last. */
+	bool locked;
+	/** Its own mutex is taken, so it is changing hands and the holder may be stale. */
+	bool in_transition;
+	struct python_thread *holder; /**< NULL if it is free, or the thread state is gone. */
+	uint64_t switches;
+};
+
+struct python_interpreter {
+	addr_t address;
+	int64_t id;
+	struct python_gil *gil; /**< Interpreters may share one. */
+};
+
+/** A thread state. A thread has one for each interpreter that it has entered. */
+struct python_thread {
+	addr_t address;
+	uint64_t ident; /**< threading.get_ident() */
+	struct python_interpreter *interpreter;
+	struct thread *thread; /**< NULL if it has ended. */
+	/** It is only known to have been made by that thread, and another might be using it. */
+	bool maybe_borrowed;
+	bool attached; /**< Free-threaded builds: it holds up a stop-the-world pause. */
+	struct python_frame *frames; /**< Array, innermost first. */
+	addr_t object;		     /**< Its threading.Thread, or 0. */
+	const char *name;
+};
+
+struct python_snapshot {
+	struct python_interpreter **interpreters; /**< Arrays. */
+	struct python_gil **gils;
+	struct python_thread **threads;
+	bool finalizing;
+};
+
+/** Finds the runtime while the target runs; NULL if it is not Python. */
+struct python *python_open(struct process *process);
+/** For the pause: touches the memory that changes as Python runs, and does nothing more. */
+void python_copy(struct python *python);
+struct python_snapshot *python_read(struct python *python);
+
+/**
+ * Python and native frames in call order, as an array, innermost first. Each entry has one of the
+ * two. Where they cannot be lined up, the Python frames come first and all native ones follow.
+ */
+struct call {
+	const struct native_frame *native;
+	const struct python_frame *python;
+};
+struct call *python_interleave(const struct native_stack *stack, struct python_thread **states);

@@ -1,0 +1,174 @@
+/**
+ * A snapshot of a process: its threads, registers, memory, modules and open files.
+ *
+ * This is the only stage that knows ptrace, /proc or the processor. Nothing here writes to the
+ * target's memory or runs code in it. What the target holds is untrusted: bound every walk.
+ */
+#pragma once
+
+#include <pyhang/processor.h>
+
+#include <libelf.h>
+
+struct mapping {
+	addr_t start, end;
+	uint64_t offset; /**< In the file. */
+	bool readable, writable, executable, shared;
+	bool deleted;	  /**< The file was deleted or replaced since it was mapped. */
+	const char *path; /**< Or a name such as "[vdso]"; NULL for anonymous memory. */
+};
+
+enum module_role {
+	MODULE_OTHER,
+	MODULE_LIBC,	    /**< With libpthread, libdl, the vDSO and their like. */
+	MODULE_LOADER,	    /**< ld.so. */
+	MODULE_CXX_RUNTIME, /**< libstdc++, libc++, libgcc. */
+	MODULE_INTERPRETER, /**< Set by the python stage. */
+	MODULE_STDLIB,	    /**< Python's own extension modules, and libffi. */
+	MODULE_CUDA_DRIVER, /**< Set by the cuda stage. */
+};
+
+/** An ELF file as it is loaded. All but the file's own handle comes from the target's memory. */
+struct module {
+	struct process *process;
+	const char *path, *name;
+	enum module_role role;
+	struct mapping first_mapping;
+	addr_t start, end; /**< Includes .bss, which /proc shows as anonymous memory. */
+	addr_t bias;	   /**< Added to the addresses in the file. */
+	addr_t data_start; /**< Of the writable segments, which reach to the end. */
+	addr_t unwind_header, dynamic;
+	const char *build_id; /**< In hexadecimal, or NULL. */
+	bool file_sought;
+	int descriptor;
+	Elf *elf;
+	const char *file_problem;   /**< Why there is no file. */
+	struct module_names *names; /**< The native stage's. */
+};
+
+struct thread {
+	pid_t tid;	 /**< As pyhang's pid namespace sees it. */
+	pid_t inner_tid; /**< As the target's own memory records it. */
+	const char *name;
+	char state; /**< As in ps(1), before the pause. */
+	/** It stood still while memory was copied. Otherwise it was read while it slept, or not at
+	 * all. */
+	bool held;
+	struct registers registers;
+	addr_t thread_pointer; /**< Its pthread_t; 0 if not known. */
+	struct system_call call;
+	int64_t user_time, system_time;
+	uint64_t switches; /**< Counted by thread_mark(). */
+};
+
+struct process {
+	pid_t pid, parent;
+	const char *host;
+	const char **command; /**< Array. */
+	const char *executable;
+	struct mapping *mappings; /**< Array, by address. */
+	struct module **modules;  /**< Array, by address. */
+	struct thread *threads;	  /**< Array, the main thread first. A pause makes a new one. */
+	struct map threads_by_inner_tid, threads_by_pointer;
+	bool threads_complete; /**< No thread can have been missed. */
+	struct memory *memory;
+	addr_t stack_start; /**< The base of the main thread's stack, or 0. */
+	bool forked;	    /**< It is a fork of its parent, and has not run another program. */
+	bool stopped;	    /**< By a signal. */
+	uint64_t caught_signals; /**< Bit 0 for signal 1. */
+	const char **warnings;	 /**< Array. */
+	const struct process_source *source;
+	struct live *live;
+};
+
+/** What differs between the kinds of process. */
+struct process_source {
+	/** Reads as many bytes from the start of a range as it can. */
+	size_t (*read)(struct process *process, addr_t address, void *buffer, size_t size);
+	/** Places where the module's file may be, as open descriptors: the nth, -1 or
+	 * NO_MORE_FILES. */
+	int (*open_module)(struct module *module, int nth);
+	/** Opens a regular file by the path that the target knows it by; -1 if there is none. */
+	int (*open_file)(struct process *process, const char *path);
+	/** What a descriptor refers to, in words; NULL if that is not known. */
+	const char *(*describe_descriptor)(struct process *process, int descriptor);
+	/** Whether a thread that the snapshot lacks is surely gone, and not merely younger than it.
+	 */
+	bool (*thread_is_gone)(struct process *process, pid_t inner_tid);
+};
+enum { NO_MORE_FILES = -2 };
+
+static inline bool thread_is_blocked(const struct thread *thread)
+{
+	return thread->call.kind != CALL_NONE && !thread->call.returned;
+}
+
+/* Memory, through a cache. What cannot be read is an error, never zeroes. */
+
+struct memory *memory_create(struct process *process);
+bool memory_read(struct memory *memory, addr_t address, void *buffer, size_t size)
+	__attribute__((warn_unused_result));
+/** For following pointers: 0 where the memory cannot be read. Never use it on a lock word. */
+addr_t memory_pointer(struct memory *memory, addr_t address);
+/** A C string, cut at @p limit bytes; NULL where it cannot be read. */
+const char *memory_string(struct memory *memory, addr_t address, size_t limit);
+/** A copy of a large range that bypasses the cache, or NULL. The caller may arena_free() it. */
+void *memory_copy(struct memory *memory, addr_t address, size_t size);
+/** Brings a range into the cache in as few reads as possible. */
+void memory_prefetch(struct memory *memory, addr_t address, size_t size);
+/** Drops all that the target can change. */
+void memory_forget(struct memory *memory);
+/** Counts reads of changeable memory that were made outside the last pause, cached or not. */
+uint64_t memory_late_reads(const struct memory *memory);
+void memory_set_paused(struct memory *memory, bool paused);
+
+/* Any process. The lookups return NULL where there is no such thing. */
+
+const struct mapping *process_mapping_at(const struct process *process, addr_t address);
+struct module *process_module_at(const struct process *process, addr_t address);
+struct thread *process_thread_by_inner_tid(const struct process *process, pid_t inner_tid);
+struct thread *process_thread_by_pthread(struct process *process, addr_t pthread);
+/** Whether @p address is a glibc thread descriptor, of a thread that lives or has ended. */
+bool process_is_pthread(struct process *process, addr_t address);
+/** The id in such a descriptor; 0 if the thread has ended. */
+pid_t process_tid_in_pthread(struct process *process, addr_t pthread);
+/** The end of the used part of the stack that @p stack_pointer is in. */
+addr_t process_stack_end(const struct process *process, const struct thread *thread,
+			 addr_t stack_pointer);
+/** Adds a warning to the report, once. */
+void process_warn(struct process *process, const char *warning);
+/** The module's file, checked against the loaded build id; NULL if it is not to be had. */
+Elf *module_elf(struct module *module);
+/** Opens an ELF file that has this build id (any, for NULL). Takes over @p descriptor. */
+Elf *elf_open_matching(int descriptor, const char *build_id);
+/** Opens a regular file for reading, with @p root as its "/" (or AT_FDCWD); never a FIFO or a
+ * device. */
+int open_regular_file(int root, const char *path);
+
+/* Live processes. */
+
+enum stop_mode {
+	STOP_SAFE, /**< Leave a thread asleep where stopping it could disturb its system call. */
+	STOP_NONE,
+	STOP_ALL,
+};
+
+/** Reads a process's modules while it runs. The error names the cause and the cure. */
+struct error *live_open(pid_t pid, struct process **ret);
+/** All descendants of @p pid but pyhang itself, parents first, as an array. */
+pid_t *live_descendants(pid_t pid);
+/**
+ * Takes a new snapshot: stops the threads, copies their registers and stacks, lets @p copy read
+ * whatever else can change, and lets them go. They are let go after a second even if @p copy is
+ * stuck, and by the kernel if pyhang dies.
+ */
+struct error *live_pause(struct process *process, enum stop_mode mode, void (*copy)(void *context),
+			 void *context);
+bool live_has_no_new_thread(struct process *process);
+/** Nanoseconds that the whole process, or one thread, has spent on a processor. */
+int64_t live_processor_time(const struct process *process);
+int64_t live_thread_time(const struct process *process, const struct thread *thread);
+/** Waits until a thread sleeps where the snapshot has it, and counts its switches; else false. */
+bool thread_mark(struct process *process, struct thread *thread, int64_t deadline);
+/** Whether a thread has slept ever since thread_mark(). */
+bool thread_unmoved(struct process *process, const struct thread *thread);

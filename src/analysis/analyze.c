@@ -1,0 +1,116 @@
+#include "internal.h"
+
+struct node *node_of(const struct analysis *analysis, actor_id id)
+{
+	return map_get(&analysis->by_id, (uint64_t)id);
+}
+
+static void build_nodes(struct analysis *analysis)
+{
+	FOR_EACH (process, analysis->report->processes)
+		FOR_EACH (thread, process->threads)
+			arrput(analysis->nodes, ((struct node){.id = thread->tid,
+							       .process = process,
+							       .thread = thread,
+							       .finding = -1}));
+	FOR_EACH (node, analysis->nodes)
+		map_put(&analysis->by_id, (uint64_t)node->id, node);
+	FOR_EACH (wait, analysis->report->waits)
+		node_of(analysis, wait->actor)->wait = wait;
+}
+
+struct release release_at(const struct node *node, enum tier tier)
+{
+	const struct wait *wait = node->wait;
+	if (!wait || wait->moved)
+		return (struct release){RELEASE_ALONE};
+	struct release release =
+		tier == TIER_CERTAIN || !node->thread->steady ? wait->certain : wait->likely;
+	bool for_a_holder = release.mode == RELEASE_ALL || release.mode == RELEASE_NEVER;
+	if (wait->timed && !(tier == TIER_UNTIMED && for_a_holder))
+		return (struct release){RELEASE_ALONE};
+	return release;
+}
+
+static struct graph_wait graph_wait_of(const struct analysis *analysis, const struct node *waiter,
+				       struct release release)
+{
+	struct graph_wait wait = {(size_t)(waiter - analysis->nodes), release.mode};
+	FOR_EACH (id, release.by) {
+		const struct node *node = node_of(analysis, *id);
+		/* Whoever is not in the look is the outside world. */
+		if (node)
+			arrput(wait.by, (size_t)(node - analysis->nodes));
+		else if (release.mode == RELEASE_ANY)
+			wait.mode = RELEASE_ALONE;
+	}
+	return wait;
+}
+
+static void solve(struct analysis *analysis, enum tier tier)
+{
+	struct graph_node *nodes = NULL;
+	struct graph_wait *waits = NULL;
+	FOR_EACH (node, analysis->nodes) {
+		arrput(nodes,
+		       ((struct graph_node){(size_t)(node->process - analysis->report->processes),
+					    node->id > 0}));
+		/* What the tiers below know still holds. */
+		for (enum tier known = TIER_CERTAIN; known <= tier; known++)
+			arrput(waits, graph_wait_of(analysis, node, release_at(node, known)));
+	}
+	const bool *live = graph_solve(nodes, waits);
+	FOR_EACH (node, analysis->nodes)
+		node->stuck[tier] = !*live++;
+}
+
+struct finding *finding_add(struct analysis *analysis, struct node **members,
+			    enum severity severity)
+{
+	struct finding finding = {.severity = severity};
+	FOR_EACH (member, members) {
+		struct node *node = *member;
+		node->finding = arrlen(analysis->report->findings);
+		if (!CONTAINS(finding.threads, node->thread->tid))
+			arrput(finding.threads, node->thread->tid);
+		arrput(finding.steps, ((struct step){node->thread->tid, node_subject(node),
+						     node_predicate(node), node_details(node)}));
+	}
+	arrput(analysis->report->findings, finding);
+	return &arrlast(analysis->report->findings);
+}
+
+/* By severity, then certainty; otherwise in the order of their discovery. */
+static struct finding *ranked(const struct finding *findings)
+{
+	struct finding *result = NULL;
+	for (int rank = 0; rank < 2 * (SEVERITY_INFO + 1); rank++)
+		FOR_EACH (finding, findings)
+			if (2 * (int)finding->severity + (!finding->proven && !finding->severity) ==
+			    rank)
+				arrput(result, *finding);
+	return result;
+}
+
+void analyze(struct report *report)
+{
+	struct analysis analysis = {.report = report};
+	build_nodes(&analysis);
+	for (enum tier tier = TIER_CERTAIN; tier < TIER_COUNT; tier++)
+		solve(&analysis, tier);
+	report->findings = NULL;
+	find_deadlocks(&analysis, TIER_LIKELY);
+	find_deadlocks(&analysis, TIER_UNTIMED);
+	find_obstacles(&analysis);
+	report->findings = ranked(report->findings);
+
+	report->verdict = VERDICT_WAITING;
+	FOR_EACH (node, analysis.nodes) {
+		if (node->wait)
+			node->wait->deadlocked = node->stuck[TIER_LIKELY];
+		if (node->stuck[TIER_LIKELY])
+			report->verdict = VERDICT_DEADLOCK;
+		else if (node->thread->working && !node->process->stopped)
+			report->verdict = MAX(report->verdict, VERDICT_RUNNING);
+	}
+}

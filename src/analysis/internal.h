@@ -1,0 +1,54 @@
+/* Shared by the files of the analysis. */
+#pragma once
+
+#include <pyhang/analysis.h>
+
+/** How much to assume. Each level leaves more actors stuck than the one before. */
+enum tier {
+	TIER_CERTAIN,
+	TIER_LIKELY,
+	TIER_UNTIMED, /**< As if waits for a lock had no timeout. */
+	TIER_COUNT,
+};
+
+struct node {
+	actor_id id;
+	struct process_report *process;
+	struct thread_report *thread;
+	struct wait *wait; /**< NULL if it waits for no one. */
+	bool stuck[TIER_COUNT];
+	ptrdiff_t finding; /**< The finding that accounts for it, or -1. */
+	size_t visit;	   /**< Scratch space for walks. */
+};
+
+struct analysis {
+	struct report *report;
+	struct node *nodes; /**< Array. */
+	struct map by_id;
+};
+
+struct node *node_of(const struct analysis *analysis, actor_id id);
+struct release release_at(const struct node *node, enum tier tier);
+/** Adds a finding whose threads and steps are those of @p members, an array. */
+struct finding *finding_add(struct analysis *analysis, struct node **members,
+			    enum severity severity);
+
+/** Findings for the actors that are stuck at @p tier and have none yet. */
+void find_deadlocks(struct analysis *analysis, enum tier tier);
+/** Findings for the processes that have no deadlock. */
+void find_obstacles(struct analysis *analysis);
+
+/** Name a finding's pattern, and word its summary and advice. */
+void explain_cycle(struct finding *finding, struct node **cycle);
+void explain_lost_holder(struct finding *finding, const struct node *waiter);
+void explain_standstill(struct finding *finding, const struct node *first);
+
+/** "MainThread", in quotes; and the same with its id. */
+const char *node_name(const struct node *node);
+const char *node_subject(const struct node *node);
+/** Where it stands in the program: the user's line, and the library that it is in. */
+struct detail *node_details(const struct node *node);
+/** What it is doing, and with the GIL if it has that. */
+const char *node_predicate(const struct node *node);
+/** Words each step of a cycle as what the actor holds and what it wants. */
+void narrate_cycle(struct finding *finding, struct node **cycle);

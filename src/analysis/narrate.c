@@ -1,0 +1,102 @@
+/* Puts the actors of a finding into words. */
+#include "internal.h"
+
+const char *node_name(const struct node *node)
+{
+	return text_format("\"%s\"", node->thread->name);
+}
+
+const char *node_subject(const struct node *node)
+{
+	return text_format("%s (%d)", node_name(node), node->thread->tid);
+}
+
+const char *node_predicate(const struct node *node)
+{
+	const struct thread_report *thread = node->thread;
+	const char *activity = thread->activity;
+	if (thread->working && thread->processor_share >= 0)
+		activity = text_format("%s, at %.0f%% of a core", activity,
+				       100 * thread->processor_share);
+	return thread->holds_gil ? text_format("holds the GIL and %s", activity) : activity;
+}
+
+/* The innermost line of the user's own; failing that of a package, and then of Python itself. */
+static ptrdiff_t find_python_line(const struct frame **frames)
+{
+	ptrdiff_t best = -1;
+	for (ptrdiff_t i = 0; i < arrlen(frames); i++)
+		if (frames[i]->python && (best < 0 || frames[i]->origin < frames[best]->origin))
+			best = i;
+	return best;
+}
+
+/* Past what the compiler's own headers put inline, and preferably with a name. */
+static ptrdiff_t find_library_frame(const struct frame **frames)
+{
+	ptrdiff_t first = -1;
+	for (ptrdiff_t i = 0; i < arrlen(frames); i++) {
+		const struct frame *frame = frames[i];
+		if (first >= 0 && !text_equals(frame->module, frames[first]->module))
+			break;
+		if (frame->origin != ORIGIN_LIBRARY || text_equals(frame->function, "_start") ||
+		    MATCHES(frame->file, "*/include/c++/*", "/usr/include/*", "/rustc/*"))
+			continue;
+		if (frame->function)
+			return i;
+		first = first < 0 ? i : first;
+	}
+	return first;
+}
+
+static struct detail native_detail(const char *lead, const struct frame *frame)
+{
+	return (struct detail){text_format("%s %s", lead, frame_label(frame))};
+}
+
+struct detail *node_details(const struct node *node)
+{
+	const struct thread_report *thread = node->thread;
+	const struct frame **frames = thread->frames;
+	struct detail *details = NULL;
+	ptrdiff_t line = find_python_line(frames), library = find_library_frame(frames);
+	if (line >= 0)
+		arrput(details, ((struct detail){frame_label(frames[line]), frames[line]->source}));
+	bool outside = line >= 0 && library > line;
+	bool is_cuda = library >= 0 && thread->cuda_call &&
+		       text_equals(frames[library]->module, thread->cuda_call->module);
+	if (library >= 0 && !is_cuda && !(outside && thread->cuda_call))
+		arrput(details, native_detail(outside ? "called back by" : "in", frames[library]));
+	if (thread->cuda_call)
+		arrput(details, native_detail(thread->in_cuda_callback ? "called back by" : "in",
+					      thread->cuda_call));
+	return details;
+}
+
+static const char *wanted(const struct wait *wait, const struct node *holder, bool mentioned)
+{
+	if (text_equals(wait->resource.kind, "join"))
+		return text_format("%s to end", node_name(holder));
+	return mentioned ? wait->resource.again : wait->resource.label;
+}
+
+void narrate_cycle(struct finding *finding, struct node **cycle)
+{
+	size_t length = arrlenu(cycle);
+	for (size_t i = 0; i < length; i++) {
+		const struct wait *wait = cycle[i]->wait,
+				  *before = cycle[(i + length - 1) % length]->wait;
+		const struct resource *held = &before->resource;
+		/* In a longer cycle "that mutex" could be either of two. */
+		bool mentioned = i + 1 == length && wait->resource.is_lock &&
+				 (wait->resource.name || length == 1);
+		const char *predicate = text_format(
+			"waits for %s%s", wanted(wait, cycle[(i + 1) % length], mentioned),
+			wait->timed ? ", with a timeout" : "");
+		if (held->is_lock)
+			predicate =
+				text_format("%sholds %s and %s", before->proven ? "" : "probably ",
+					    i ? held->again : held->label, predicate);
+		finding->steps[i].predicate = predicate;
+	}
+}

@@ -1,0 +1,174 @@
+/* Where nothing is deadlocked: the thread that the others stand behind, and what it is doing. */
+#include "internal.h"
+
+enum { MAX_WAITERS_SHOWN = 2 };
+
+static struct node *next_holder(const struct analysis *analysis, const struct node *node)
+{
+	if (!node->wait || node->id < 0)
+		return NULL;
+	/* Of several that could act, one that does not itself wait for a thread says most. */
+	struct node *found = NULL;
+	FOR_EACH (id, node->wait->holders) {
+		struct node *holder = node_of(analysis, *id);
+		if (holder && holder != node && (!found || (found->wait && !holder->wait)))
+			found = holder;
+	}
+	return found;
+}
+
+/* For each node, where its chain of waits ends. A ring ends wherever it was entered. */
+static struct node **find_roots(struct analysis *analysis)
+{
+	struct node *nodes = analysis->nodes, **roots = NEW_ARRAY(struct node *, arrlenu(nodes));
+	FOR_EACH (node, nodes)
+		node->visit = 0;
+	FOR_EACH (start, nodes) {
+		struct node *end = start, *next;
+		for (; !roots[end - nodes] && !end->visit && (next = next_holder(analysis, end));
+		     end = next)
+			end->visit = 1;
+		struct node *root = roots[end - nodes] ?: end;
+		for (struct node *node = start; node && !roots[node - nodes];
+		     node = next_holder(analysis, node))
+			roots[node - nodes] = root;
+	}
+	return roots;
+}
+
+/* An idle worker waits for whoever will bring work, and that holds nothing up. */
+static bool is_held_up(const struct node *node)
+{
+	return node->wait && (node->wait->resource.is_lock || node->wait->proven ||
+			      node->thread == node->process->threads);
+}
+
+static struct node *choose_root(struct analysis *analysis, struct node **roots,
+				struct node *main_thread)
+{
+	struct node *nodes = analysis->nodes, *best = NULL;
+	size_t *weights = NEW_ARRAY(size_t, arrlenu(nodes));
+	FOR_EACH (node, nodes) {
+		struct node *root = roots[node - nodes];
+		if (node->process != main_thread->process || root == node || !is_held_up(node))
+			continue;
+		weights[root - nodes] += node == main_thread ? arrlenu(nodes) : 1;
+		if (!best || weights[root - nodes] > weights[best - nodes])
+			best = root;
+	}
+	return best;
+}
+
+static void explain_root(struct finding *finding, const struct node *root, bool gil_wanted,
+			 size_t count)
+{
+	const struct thread_report *thread = root->thread;
+	const char *others = text_plural(count, "thread waits", "threads wait");
+	if (!gil_wanted || (thread->working && !thread->steady)) {
+		finding->pattern = "bottleneck";
+		finding->summary = text_format("%s for %s, which %s", others, node_name(root),
+					       thread->working ? "is working" : thread->activity);
+		finding->advice = thread->working
+					  ? "if it should have finished by now, look for an "
+					    "endless loop at that line"
+					  : "the others go on when that wait ends; if it never "
+					    "should take this long, give it a timeout";
+		return;
+	}
+	finding->severity = SEVERITY_SUSPECT;
+	finding->pattern = thread->working ? "gil-hog" : "blocked-with-gil";
+	finding->summary =
+		text_format("%s %s without releasing the GIL, and %s for it", node_name(root),
+			    thread->working ? "computes" : thread->activity, others);
+	finding->advice = thread->working
+				  ? "make that call shorter (if it is a regular expression, look "
+				    "for nested quantifiers), or have it release the GIL"
+				  : "release the GIL around the blocking call "
+				    "(Py_BEGIN_ALLOW_THREADS, or ctypes.CDLL for PyDLL)";
+}
+
+static void add_bottleneck(struct analysis *analysis, struct node **roots, struct node *root)
+{
+	struct node **members = NULL;
+	pid_t *behind = NULL;
+	bool gil_wanted = false, proven = true;
+	arrput(members, root);
+	FOR_EACH (node, analysis->nodes) {
+		if (roots[node - analysis->nodes] != root || node == root || !is_held_up(node))
+			continue;
+		gil_wanted |= next_holder(analysis, node) == root &&
+			      text_equals(node->wait->resource.kind, "gil");
+		proven &= node->wait->proven;
+		if (arrlen(members) <= MAX_WAITERS_SHOWN)
+			arrput(members, node);
+		else
+			arrput(behind, node->thread->tid);
+	}
+	struct finding *finding = finding_add(analysis, members, SEVERITY_INFO);
+	finding->proven = proven;
+	finding->stuck_behind = behind;
+	finding->evidence = members[1]->wait->evidence;
+	for (ptrdiff_t i = 1; i < arrlen(members); i++)
+		if (members[i]->wait->resource.is_lock)
+			finding->steps[i].predicate =
+				text_format("%s, %sheld by %s", finding->steps[i].predicate,
+					    members[i]->wait->proven ? "" : "probably ",
+					    node_name(next_holder(analysis, members[i])));
+	explain_root(finding, root, gil_wanted, arrlenu(members) - 1 + arrlenu(behind));
+}
+
+static void add_note(struct analysis *analysis, struct node *node, enum severity severity,
+		     const char *pattern, const char *summary, const char *advice)
+{
+	struct node **members = NULL;
+	arrput(members, node);
+	struct finding *finding = finding_add(analysis, members, severity);
+	finding->pattern = pattern;
+	finding->proven = true;
+	finding->summary = summary;
+	finding->advice = advice;
+}
+
+static void examine_process(struct analysis *analysis, struct node **roots,
+			    struct node *main_thread)
+{
+	const struct process_report *process = main_thread->process;
+	struct node *busiest = NULL;
+	bool explained = false;
+	FOR_EACH (node, analysis->nodes) {
+		if (node->process != process)
+			continue;
+		explained |= node->finding >= 0;
+		if (node->thread->working &&
+		    (!busiest || node->thread->processor_share > busiest->thread->processor_share))
+			busiest = node;
+	}
+	struct node *root = explained ? NULL : choose_root(analysis, roots, main_thread);
+	if (process->stopped)
+		add_note(analysis, main_thread, SEVERITY_SUSPECT, "stopped",
+			 text_format("process %d is stopped by a signal", process->pid),
+			 text_format("continue it with `kill -CONT %d`, or `fg` in its shell",
+				     process->pid));
+	else if (root && root->finding < 0)
+		add_bottleneck(analysis, roots, root);
+	else if (busiest && !explained)
+		add_note(
+			analysis, busiest, SEVERITY_INFO, "busy",
+			text_format("%s is working, and no thread waits for another",
+				    node_name(busiest)),
+			"if it should have finished by now, look for an endless loop at that line");
+}
+
+void find_obstacles(struct analysis *analysis)
+{
+	struct node **roots = find_roots(analysis);
+	FOR_EACH (process, analysis->report->processes)
+		examine_process(analysis, roots, node_of(analysis, process->threads[0].tid));
+	if (analysis->report->findings)
+		return;
+	struct node *first = analysis->nodes;
+	add_note(analysis, first, SEVERITY_INFO, "idle",
+		 text_format("no thread is held up by another; %s %s", node_name(first),
+			     first->thread->activity),
+		 "if something should have happened by now, look at what that thread waits for");
+}

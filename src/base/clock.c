@@ -1,0 +1,43 @@
+#include <pyhang/base.h>
+
+#include <time.h>
+
+int64_t clock_now(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+void clock_sleep(int64_t nanoseconds)
+{
+	if (nanoseconds > 0)
+		nanosleep(&(struct timespec){nanoseconds / SECOND, nanoseconds % SECOND}, NULL);
+}
+
+bool duration_parse(const char *text, int64_t *ret)
+{
+	static const struct {
+		const char *suffix;
+		double seconds;
+	} units[] = {{"ms", 0.001}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}, {"", 1}};
+	const double longest = 365 * 86400.0;
+
+	double seconds = 0;
+	do {
+		size_t digits = strspn(text, "0123456789.");
+		char *end;
+		double amount = strtod(text, &end);
+		if (!digits || end != text + digits)
+			return false;
+		size_t unit = 0;
+		while (!text_starts(end, units[unit].suffix))
+			unit++;
+		seconds += amount * units[unit].seconds;
+		text = end + strlen(units[unit].suffix);
+	} while (*text);
+	if (seconds > longest)
+		return false;
+	*ret = (int64_t)(seconds * SECOND);
+	return true;
+}

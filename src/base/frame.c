@@ -1,0 +1,17 @@
+#include <pyhang/frame.h>
+
+const char *frame_label(const struct frame *frame)
+{
+	const char *place = frame->file ? path_basename(frame->file) : NULL;
+	if (place && frame->line)
+		place = text_format("%s:%d", place, frame->line);
+	if (frame->python)
+		return text_format("%s in %s", place ?: "?", frame->function ?: "?");
+
+	const char *module = frame->module ? path_basename(frame->module) : "generated code";
+	if (frame->function)
+		return text_format("%s (%s%s%s)", frame->function, module, place ? ", " : "",
+				   place ?: "");
+	return frame->module ? text_format("%s+0x%" PRIx64, module, frame->offset)
+			     : text_format("%s at 0x%" PRIx64, module, frame->address);
+}

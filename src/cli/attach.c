@@ -1,0 +1,56 @@
+#include "cli.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+
+/* Every step bounds itself, but a read of the target can block in the kernel for ever. */
+enum { DEADLINE_SECONDS = 120 };
+
+static void *enforce_deadline(void *watch)
+{
+	clock_sleep((int64_t)DEADLINE_SECONDS * SECOND + *(const int64_t *)watch);
+	fprintf(stderr,
+		"pyhang: no report after %d seconds: the target's memory or files do not answer\n"
+		"help: look for a dead file server, or a thread in state D (`ps -Lo "
+		"tid,stat,wchan`)\n",
+		DEADLINE_SECONDS);
+	_exit(EXIT_TROUBLE);
+}
+
+static struct error *look_with_deadline(const pid_t *pids, const struct look_options *options,
+					struct report *ret)
+{
+	/* The timer must take no signal: Ctrl-Z would stop us all in the middle of a pause. */
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	pthread_t timer;
+	int failure = pthread_create(&timer, NULL, enforce_deadline, (void *)&options->watch);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (failure)
+		return error_os(failure, "cannot start a thread");
+	struct error *error = look_at_processes(pids, options, ret);
+	pthread_cancel(timer);
+	pthread_join(timer, NULL);
+	return error;
+}
+
+static struct error *run_attach(const struct options *options, struct report *ret)
+{
+	pid_t *pids = NULL;
+	FOR_EACH (operand, options->operands) {
+		char *end;
+		long pid = strtol(*operand, &end, 10);
+		if (*end || pid <= 0 || pid > INT_MAX)
+			return usage_error(error_new("not a process id: \"%s\"", *operand));
+		arrput(pids, (pid_t)pid);
+	}
+	if (!pids)
+		return usage_error(error_new("attach needs a process id"));
+	return look_with_deadline(pids, &options->look, ret);
+}
+
+const struct command attach_command = {
+	ATTACH, "attach", "PID...",
+	"look at those processes and their descendants, and leave them as they were", run_attach};

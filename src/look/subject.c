@@ -1,0 +1,100 @@
+/* From a snapshot to the report's model. Live processes and cores share all of this. */
+#include "subject.h"
+
+#include <pyhang/analysis.h>
+
+struct subject *subject_create(struct process *process, const struct look_options *options)
+{
+	return NEW(struct subject, .options = options, .process = process,
+		   .native = native_create(process, &options->native),
+		   .python = python_open(process));
+}
+
+static const struct frame **describe(const struct subject *subject, struct site *site)
+{
+	const struct frame **bare = native_describe(subject->native, site, false);
+	bool shown = subject->options->all_lines || bare[0]->origin != ORIGIN_RUNTIME;
+	return shown ? native_describe(subject->native, site, true) : bare;
+}
+
+static const struct frame **frames_of(const struct subject *subject, const struct actor *actor)
+{
+	const struct frame **frames = NULL;
+	arrsetcap(frames, arrlenu(actor->calls));
+	FOR_EACH (call, actor->calls) {
+		if (call->python)
+			arrput(frames, call->python->place);
+		else
+			FOR_EACH (frame, describe(subject, call->native->site))
+				arrput(frames, *frame);
+	}
+	return frames;
+}
+
+static const char *name_of(const struct subject *subject, const struct actor *actor)
+{
+	/* The main interpreter comes last, and is where the thread was named. */
+	for (ptrdiff_t i = arrlen(actor->states) - 1; i >= 0; i--)
+		if (actor->states[i]->name)
+			return actor->states[i]->name;
+	/* A program that never imported threading has no names. */
+	return subject->python && actor->thread->tid == subject->process->pid ? "MainThread"
+									      : actor->thread->name;
+}
+
+static struct thread_report thread_report(const struct subject *subject, const struct actor *actor)
+{
+	const struct thread *thread = actor->thread;
+	return (struct thread_report){
+		.tid = thread->tid,
+		.inner_tid = thread->inner_tid,
+		.name = name_of(subject, actor),
+		.state = thread->state,
+		.activity = actor->activity,
+		.holds_gil = actor->gil,
+		.working = !thread_is_blocked(thread) && thread->state != 'D',
+		.steady = true,
+		.processor_share = -1,
+		.user_time = thread->user_time,
+		.system_time = thread->system_time,
+		.cuda_call = actor->cuda.call ? arrlast(describe(subject, actor->cuda.call)) : NULL,
+		.in_cuda_callback = actor->cuda.in_callback,
+		.frames = frames_of(subject, actor),
+		.stack_complete = actor->stack.complete,
+		.stack_scanned = actor->stack.scanned,
+	};
+}
+
+void subject_think(struct subject *subject)
+{
+	struct process *process = subject->process;
+	const struct python *python = subject->python;
+	subject->scene = scene_read(process, subject->native, subject->python);
+	subject->waits = waits_decode(subject->scene);
+	subject->report = (struct process_report){
+		.host = process->host,
+		.pid = process->pid,
+		.parent = process->parent,
+		.command = process->command,
+		.is_python = python,
+		.python_version = python ? python->version : NULL,
+		.free_threaded = python && python->free_threaded,
+		.stopped = process->stopped,
+	};
+	FOR_EACH (actor, subject->scene->actors)
+		arrput(subject->report.threads, thread_report(subject, actor));
+}
+
+struct report subjects_report(struct subject **subjects)
+{
+	struct report report = {0};
+	FOR_EACH (subject, subjects) {
+		arrput(report.processes, (*subject)->report);
+		FOR_EACH (wait, (*subject)->waits)
+			arrput(report.waits, *wait);
+		FOR_EACH (warning, (*subject)->process->warnings)
+			arrput(report.warnings, *warning);
+	}
+	analyze(&report);
+	return report;
+}

@@ -1,0 +1,57 @@
+/* Shared by the files of the native stage. */
+#pragma once
+
+#include <pyhang/native.h>
+
+#include <elfutils/libdw.h>
+
+struct native {
+	struct process *process;
+	const struct native_options *options;
+	struct map sites;
+	struct site **unnamed; /**< Array. */
+	struct cfi *cfi;
+};
+
+struct symbol_table {
+	const Elf64_Sym *symbols;
+	size_t count;
+	const char *strings;
+	size_t strings_size;
+};
+
+struct module_names {
+	struct symbol_table exported, all;
+	bool debug_sought;
+	Dwarf *dwarf;
+	struct symbol_table from_debug_file;
+	struct unit_range *units; /**< Array; made only where .debug_aranges falls short. */
+	struct map names_at;	  /**< What module_symbol_at() has answered. */
+};
+
+struct module_names *module_names(struct module *module);
+struct symbol_table symbol_table_of(Elf *elf, Elf64_Word type);
+struct symbol symbol_table_at(const struct symbol_table *table, addr_t bias, addr_t address);
+/** From the module's file or its separate debug file; NULL if neither has any. */
+Dwarf *module_dwarf(struct module *module, const struct native_options *options);
+bool module_find_unit(struct module *module, Dwarf_Addr address, Dwarf_Die *ret);
+/** The blocks and functions that cover an address, as an array, innermost first. */
+Dwarf_Die *unit_scopes_at(Dwarf_Die *unit, Dwarf_Addr address);
+
+enum step {
+	STEP_DONE,
+	STEP_OUTERMOST,
+	STEP_FAILED, /**< There is no unwind information, or it needs a register that is not known.
+		      */
+};
+
+struct cfi *cfi_create(struct process *process);
+/** The caller's registers, by the call frame information that covers @p address. */
+enum step cfi_step(struct cfi *cfi, addr_t address, const struct registers *registers,
+		   struct registers *caller_ret);
+/** The start of the function at @p address; 0 where no call frame information covers it. */
+addr_t cfi_function_start(struct cfi *cfi, addr_t address);
+
+/** Finds the caller where cfi_step() could not. @p scanned_ret is set if it may be wrong. */
+bool recover_caller(struct native *native, addr_t address, const struct registers *registers,
+		    addr_t stack_end, struct registers *caller_ret, bool *scanned_ret);

@@ -1,0 +1,75 @@
+#include "internal.h"
+
+enum { MAX_FRAMES = 1000000, MAX_SIGNAL_FRAMES = 64 };
+
+struct native *native_create(struct process *process, const struct native_options *options)
+{
+	return NEW(struct native, .process = process, .options = options,
+		   .cfi = cfi_create(process));
+}
+
+static struct site *site_at(struct native *native, addr_t address)
+{
+	struct module *module = process_module_at(native->process, address);
+	struct site *site = map_get(&native->sites, address);
+	if (!site || site->module != module) {
+		site = NEW(struct site, .address = address, .module = module);
+		map_put(&native->sites, address, site);
+		arrput(native->unnamed, site);
+	}
+	return site;
+}
+
+struct native_stack native_unwind(struct native *native, const struct thread *thread)
+{
+	struct process *process = native->process;
+	struct native_stack stack = {0};
+	struct registers registers = thread->registers;
+	if (!register_known(&registers, REGISTER_PC))
+		return stack;
+
+	bool interrupted = false;
+	for (int signal_frames = 0; arrlen(stack.frames) < MAX_FRAMES;) {
+		addr_t pc = registers.value[REGISTER_PC], sp = registers.value[REGISTER_SP];
+		struct registers caller = {0};
+		bool from_handler = signal_frames < MAX_SIGNAL_FRAMES &&
+				    processor_signal_return(process->memory, &registers, &caller);
+		/* A call, and so a system call, may be its function's last instruction. */
+		bool exact = stack.frames ? interrupted || from_handler : !thread->call.kind;
+		addr_t address = exact ? pc : pc - 1;
+		arrput(stack.frames,
+		       ((struct native_frame){site_at(native, address), pc, sp, interrupted}));
+		interrupted = from_handler;
+		signal_frames += from_handler;
+		if (!from_handler) {
+			enum step step = cfi_step(native->cfi, address, &registers, &caller);
+			stack.complete = step == STEP_OUTERMOST;
+			if (step == STEP_FAILED &&
+			    recover_caller(native, address, &registers,
+					   process_stack_end(process, thread, sp), &caller,
+					   &stack.scanned))
+				step = STEP_DONE;
+			/* Only the innermost frame can have taken no room: vfork() does that. */
+			if (step != STEP_DONE ||
+			    caller.value[REGISTER_SP] + (arrlen(stack.frames) == 1) <= sp)
+				break;
+		}
+		registers = caller;
+	}
+	return stack;
+}
+
+const char *native_called_name(const struct native_stack *stack, size_t index)
+{
+	const struct site *site = stack->frames[index].site;
+	if (site->module && index + 1 < arrlenu(stack->frames)) {
+		addr_t callee = processor_callee(site->module->process->memory,
+						 stack->frames[index + 1].pc);
+		struct module *module = process_module_at(site->module->process, callee);
+		struct symbol symbol =
+			module ? module_symbol_at(module, callee) : (struct symbol){0};
+		if (symbol.name && symbol.start == callee)
+			return symbol.name;
+	}
+	return site->symbol;
+}

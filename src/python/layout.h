@@ -1,0 +1,39 @@
+/* Where things are in CPython's structures. scripts/layout_fields.txt says what each field is. */
+#pragma once
+
+#include <pyhang/objects.h>
+
+enum { ABSENT = INT32_MIN };
+
+struct layout {
+#define FIELD(name) int32_t name;
+#include "layouts/fields.inc"
+#undef FIELD
+};
+
+struct layout_table {
+	int minor, first_micro;
+	bool free_threaded;
+	struct layout layout;
+	/** Where in _Py_DebugOffsets the target states a field itself; 0 where it does not. */
+	struct layout published_at;
+};
+
+/* The values of code_line_format. */
+enum line_format { LINES_LNOTAB, LINES_RANGES, LINES_LOCATIONS };
+
+#define HAS(python, field) ((python)->layout->field != ABSENT)
+
+/** A signed field of @p size bytes; 0 if it is absent or cannot be read. */
+int64_t field_read(struct python *python, addr_t base, int32_t offset, size_t size);
+#define POINTER(python, base, field) ((addr_t)field_read(python, base, (python)->layout->field, 8))
+#define NUMBER(python, base, field, type)                                                          \
+	((type)field_read(python, base, (python)->layout->field, sizeof(type)))
+/** The address of a field that is not absent. */
+#define AT(python, base, field) ((base) + (addr_t)(int64_t)(python)->layout->field)
+
+/** From 3.14 the low bits of a frame's references are tags; both set mark an integer. */
+static inline addr_t untagged(addr_t reference)
+{
+	return (reference & 3) == 3 ? 0 : reference & ~(addr_t)3;
+}

@@ -1,0 +1,222 @@
+/* Types, strings, numbers and sequences. */
+#include "internal.h"
+
+#include <unistr.h>
+
+enum { MAX_TEXT_LENGTH = 1 << 16, MAX_BYTES_SIZE = 1 << 26, MAX_TYPE_NAME = 200, MAX_BASES = 64 };
+/* Include/object.h; part of the stable ABI. */
+enum {
+	FLAG_READY = 1 << 12,
+	FLAG_INTEGER = 1 << 24,
+	FLAG_LIST = 1 << 25,
+	FLAG_TUPLE = 1 << 26,
+	FLAG_BYTES = 1 << 27,
+	FLAG_TEXT = 1 << 28,
+};
+#define FLAG_TYPE (1ULL << 31)
+
+static const struct python_type *type_read(struct python *python, addr_t address)
+{
+	const struct python_type *type = map_get(&python->types, address);
+	if (type || !address || address % sizeof(addr_t))
+		return type;
+	uint64_t flags = POINTER(python, address, type_flags);
+	if (!(flags & FLAG_READY) ||
+	    !(POINTER(python, POINTER(python, address, object_type), type_flags) & FLAG_TYPE))
+		return NULL;
+	const char *name =
+		memory_string(python->memory, POINTER(python, address, type_name), MAX_TYPE_NAME);
+	if (!name)
+		return NULL;
+	type = NEW(struct python_type, .address = address, .name = name, .flags = flags,
+		   .size = POINTER(python, address, type_size),
+		   .base = POINTER(python, address, type_base));
+	map_put(&python->types, address, type);
+	return type;
+}
+
+const struct python_type *object_type(struct python *python, addr_t object)
+{
+	return object % sizeof(addr_t) ? NULL
+				       : type_read(python, POINTER(python, object, object_type));
+}
+
+const struct python_type **object_lineage(struct python *python, addr_t object)
+{
+	struct python_type *type = (struct python_type *)object_type(python, object);
+	if (!type)
+		return NULL;
+	if (!type->lineage)
+		for (const struct python_type *next = type;
+		     next && arrlen(type->lineage) < MAX_BASES;
+		     next = type_read(python, next->base))
+			arrput(type->lineage, next);
+	return type->lineage;
+}
+
+bool object_is(struct python *python, addr_t object, const char *type_name)
+{
+	FOR_EACH (type, object_lineage(python, object))
+		if (text_equals((*type)->name, type_name))
+			return true;
+	return false;
+}
+
+static bool has_flag(struct python *python, addr_t object, uint64_t flag)
+{
+	const struct python_type *type = object_type(python, object);
+	return type && (type->flags & flag);
+}
+
+static unsigned text_state(struct python *python, addr_t object, int32_t bit, unsigned mask)
+{
+	return (unsigned)field_read(python, object, bit / 8, 2) >> bit % 8 & mask;
+}
+
+static uint8_t *encode(uint8_t *next, ucs4_t character)
+{
+	enum { ESCAPED_BYTES = 0xdc80, REPLACEMENT = 0xfffd };
+	if (character >= ESCAPED_BYTES && character <= ESCAPED_BYTES + 0x7f) {
+		*next = (uint8_t)character;
+		return next + 1;
+	}
+	int length = character ? u8_uctomb(next, character, 4) : -1;
+	return next + (length > 0 ? length : u8_uctomb(next, REPLACEMENT, 4));
+}
+
+const char *object_text(struct python *python, addr_t object)
+{
+	if (!has_flag(python, object, FLAG_TEXT))
+		return NULL;
+	const struct layout *layout = python->layout;
+	size_t width = text_state(python, object, layout->text_kind_bit, 7);
+	size_t length = MIN(POINTER(python, object, text_length), MAX_TEXT_LENGTH);
+	addr_t data = AT(python, object, text_compact_data);
+	if (!text_state(python, object, layout->text_compact_bit, 1))
+		data = memory_pointer(python->memory, data);
+	else if (text_state(python, object, layout->text_ascii_bit, 1))
+		data = AT(python, object, text_ascii_data);
+	if (!width || width > sizeof(ucs4_t))
+		return NULL;
+
+	/* The characters go at the far end, and their UTF-8 never catches up with them. */
+	size_t size = MIN(2 * width + 1, 4) * length + 4;
+	uint8_t *text = arena_alloc(size), *next = text, *characters = text + size - width * length;
+	if (!memory_read(python->memory, data, characters, width * length))
+		return NULL;
+	for (size_t i = 0; i < length; i++) {
+		ucs4_t character = 0;
+		memcpy(&character, characters + i * width, width);
+		next = encode(next, character);
+	}
+	*next = '\0';
+	return (const char *)text;
+}
+
+bool integer_read(struct python *python, addr_t object, uint64_t *magnitude_ret, bool *negative_ret)
+{
+	enum { DIGIT_BITS = 30, TAG_BITS = 3, TAG_NEGATIVE = 2 };
+	if (!has_flag(python, object, FLAG_INTEGER))
+		return false;
+	uint64_t count = POINTER(python, object, integer_tag);
+	*negative_ret = (count & 3) == TAG_NEGATIVE;
+	count >>= TAG_BITS;
+	if (!HAS(python, integer_tag)) {
+		count = POINTER(python, object, object_length);
+		*negative_ret = (int64_t)count < 0;
+		count = *negative_ret ? -count : count;
+	}
+	uint32_t digits[3] = {0};
+	if (count > COUNT_OF(digits) ||
+	    !memory_read(python->memory, AT(python, object, integer_digits), digits, count * 4) ||
+	    digits[2] >> (64 - 2 * DIGIT_BITS))
+		return false;
+	*magnitude_ret = digits[0] | (uint64_t)digits[1] << DIGIT_BITS |
+			 (uint64_t)digits[2] << 2 * DIGIT_BITS;
+	return true;
+}
+
+bool object_integer(struct python *python, addr_t object, uint64_t *ret)
+{
+	bool negative;
+	if (!integer_read(python, object, ret, &negative))
+		return false;
+	*ret = negative ? -*ret : *ret;
+	return true;
+}
+
+bool object_is_true(struct python *python, addr_t object)
+{
+	uint64_t value;
+	return object_integer(python, object, &value) && value;
+}
+
+const uint8_t *object_bytes(struct python *python, addr_t object, size_t *size_ret)
+{
+	size_t size = POINTER(python, object, object_length);
+	addr_t data = AT(python, object, bytes_data);
+	if (!has_flag(python, object, FLAG_BYTES) || size > MAX_BYTES_SIZE)
+		return NULL;
+	uint8_t *bytes = arena_resize(NULL, size);
+	if (!memory_read(python->memory, data, bytes, size)) {
+		arena_free(bytes);
+		return NULL;
+	}
+	*size_ret = size;
+	return bytes;
+}
+
+static void add_pointers(struct python *python, addr_t first, size_t count, size_t stride,
+			 addr_t **members)
+{
+	addr_t member;
+	for (size_t i = 0; i < count && arrlen(*members) < MAX_ITEMS &&
+			   memory_read(python->memory, first + i * stride, &member, sizeof(member));
+	     i++)
+		arrput(*members, member);
+}
+
+static addr_t *set_members(struct python *python, addr_t set)
+{
+	addr_t *slots = NULL, *members = NULL;
+	add_pointers(python, POINTER(python, set, set_table), POINTER(python, set, set_mask) + 1,
+		     2 * sizeof(addr_t), &slots);
+	FOR_EACH (slot, slots)
+		if (*slot && !object_is(python, *slot, "<dummy key> type"))
+			arrput(members, *slot);
+	return members;
+}
+
+/* Modules/_collectionsmodule.c: a chain of blocks, each 64 items between two links. */
+static addr_t *deque_members(struct python *python, addr_t deque)
+{
+	enum { BLOCK_LENGTH = 64, WORD = sizeof(addr_t) };
+	addr_t fields = AT(python, deque, object_length), *members = NULL;
+	size_t left = MIN(memory_pointer(python->memory, fields), MAX_ITEMS);
+	addr_t block = memory_pointer(python->memory, fields + WORD);
+	for (size_t index = memory_pointer(python->memory, fields + 3L * WORD);
+	     left && block && index < BLOCK_LENGTH; index = 0) {
+		size_t count = MIN(left, BLOCK_LENGTH - index);
+		add_pointers(python, block + (1 + index) * WORD, count, WORD, &members);
+		left -= count;
+		block = memory_pointer(python->memory, block + (1L + BLOCK_LENGTH) * WORD);
+	}
+	return members;
+}
+
+addr_t *object_members(struct python *python, addr_t object)
+{
+	addr_t *members = NULL;
+	size_t length = POINTER(python, object, object_length);
+	if (has_flag(python, object, FLAG_TUPLE))
+		add_pointers(python, AT(python, object, tuple_items), length, sizeof(addr_t),
+			     &members);
+	else if (has_flag(python, object, FLAG_LIST))
+		add_pointers(python, POINTER(python, object, list_items), length, sizeof(addr_t),
+			     &members);
+	else if (object_is(python, object, "set") || object_is(python, object, "frozenset"))
+		members = set_members(python, object);
+	else if (object_is(python, object, "collections.deque"))
+		members = deque_members(python, object);
+	return members;
+}

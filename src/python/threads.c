@@ -1,0 +1,168 @@
+/* Interpreters, their GILs and their thread states. */
+#include "internal.h"
+
+enum { MAX_INTERPRETERS = 10000 };
+
+/* A linked list as an array. It ends where a damaged one would loop. */
+static addr_t *list_read(struct python *python, addr_t first, int32_t next, ptrdiff_t limit)
+{
+	addr_t *nodes = NULL;
+	struct map seen = {0};
+	for (addr_t node = first; node && arrlen(nodes) < limit && map_add(&seen, node);
+	     node = (addr_t)field_read(python, node, next, sizeof(addr_t)))
+		arrput(nodes, node);
+	return nodes;
+}
+
+static addr_t *list_interpreters(struct python *python)
+{
+	return list_read(python, POINTER(python, python->runtime, runtime_interpreters),
+			 python->layout->interpreter_next, MAX_INTERPRETERS);
+}
+
+static addr_t *list_threads(struct python *python, addr_t interpreter)
+{
+	return list_read(python, POINTER(python, interpreter, interpreter_threads),
+			 python->layout->thread_next, MAX_ITEMS);
+}
+
+static addr_t gil_of(struct python *python, addr_t interpreter)
+{
+	return HAS(python, runtime_gil) ? AT(python, python->runtime, runtime_gil)
+					: POINTER(python, interpreter, interpreter_gil);
+}
+
+static addr_t innermost_frame(struct python *python, addr_t state)
+{
+	return HAS(python, thread_cframe)
+		       ? POINTER(python, POINTER(python, state, thread_cframe), cframe_frame)
+		       : POINTER(python, state, thread_frame);
+}
+
+void python_copy(struct python *python)
+{
+	if (!python->layout)
+		return;
+	memory_prefetch(python->memory, AT(python, python->runtime, runtime_finalizing), 8);
+	FOR_EACH (interpreter, list_interpreters(python)) {
+		memory_prefetch(python->memory, gil_of(python, *interpreter),
+				(size_t)python->layout->gil_size);
+		FOR_EACH (state, list_threads(python, *interpreter)) {
+			memory_prefetch(python->memory, *state,
+					(size_t)python->layout->thread_ident + 16);
+			frames_touch(python, innermost_frame(python, *state));
+		}
+	}
+}
+
+static struct python_gil *gil_read(struct python *python, struct python_snapshot *snapshot,
+				   addr_t address)
+{
+	if (!address)
+		return NULL;
+	FOR_EACH (known, snapshot->gils)
+		if ((*known)->address == address)
+			return *known;
+	struct python_gil *gil =
+		NEW(struct python_gil, .address = address,
+		    .condition = AT(python, address, gil_condition),
+		    .mutex = AT(python, address, gil_mutex), .end = AT(python, address, gil_size),
+		    .locked = NUMBER(python, address, gil_locked, int32_t) == 1,
+		    .in_transition = NUMBER(python, address, gil_mutex, int32_t) != 0,
+		    .switches = POINTER(python, address, gil_switches));
+	arrput(snapshot->gils, gil);
+	return gil;
+}
+
+static bool stack_holds(const struct process *process, const struct thread *thread, addr_t address)
+{
+	addr_t pointer = thread->registers.value[REGISTER_SP];
+	return pointer && pointer <= address &&
+	       address < process_stack_end(process, thread, pointer);
+}
+
+static void find_thread(struct python *python, struct python_thread *state, bool may_be_lent)
+{
+	struct process *process = python->process;
+	state->thread = process_thread_by_pthread(process, state->ident);
+	addr_t c_stack = state->frames ? state->frames[0].c_stack : 0;
+	if (state->thread && stack_holds(process, state->thread, c_stack))
+		return;
+	/* One thread can run a state that another made, and then only the stack tells. */
+	for (ptrdiff_t i = 0; c_stack && may_be_lent && i < arrlen(process->threads); i++) {
+		if (stack_holds(process, &process->threads[i], c_stack)) {
+			state->thread = &process->threads[i];
+			return;
+		}
+	}
+	state->maybe_borrowed = may_be_lent;
+	/* glibc gives an ended thread's ident to the next one. A fork changes the main thread's id.
+	 */
+	pid_t native_id = (pid_t)POINTER(python, state->address, thread_native_id);
+	if (native_id && (!state->thread || state->thread->tid != process->pid))
+		state->thread = process_thread_by_inner_tid(process, native_id);
+}
+
+static struct python_thread *thread_read(struct python *python, addr_t address,
+					 struct python_interpreter *interpreter, bool may_be_lent)
+{
+	struct python_thread *state =
+		NEW(struct python_thread, .address = address, .interpreter = interpreter,
+		    .ident = POINTER(python, address, thread_ident),
+		    .attached = NUMBER(python, address, thread_attachment, int32_t) ==
+				python->layout->thread_attached,
+		    .frames = frames_read(python, innermost_frame(python, address),
+					  POINTER(python, address, thread_cframe)));
+	find_thread(python, state, may_be_lent);
+	struct python_gil *gil = interpreter->gil;
+	if (gil && gil->locked && POINTER(python, gil->address, gil_holder) == address)
+		gil->holder = state;
+	return state;
+}
+
+static struct map thread_objects(struct python *python,
+				 const struct python_interpreter *interpreter)
+{
+	struct map objects = {0};
+	FOR_EACH (item,
+		  dict_items(python, python_global(python, interpreter, "threading", "_active"))) {
+		uint64_t ident;
+		if (object_integer(python, item->key, &ident))
+			map_put(&objects, ident, &item->value);
+	}
+	return objects;
+}
+
+static void interpreter_read(struct python *python, struct python_snapshot *snapshot,
+			     addr_t address, bool one_of_several)
+{
+	struct python_interpreter *interpreter =
+		NEW(struct python_interpreter, .address = address,
+		    .id = NUMBER(python, address, interpreter_id, int64_t),
+		    .gil = gil_read(python, snapshot, gil_of(python, address)));
+	arrput(snapshot->interpreters, interpreter);
+	struct map objects = thread_objects(python, interpreter);
+	FOR_EACH (state_address, list_threads(python, address)) {
+		struct python_thread *state = thread_read(python, *state_address, interpreter,
+							  one_of_several && interpreter->id);
+		const addr_t *object = map_get(&objects, state->ident);
+		state->object = object ? *object : 0;
+		state->name = object_text(python, object_get(python, state->object, "_name"));
+		arrput(snapshot->threads, state);
+	}
+}
+
+struct python_snapshot *python_read(struct python *python)
+{
+	struct python_snapshot *snapshot = NEW_ARRAY(struct python_snapshot, 1);
+	if (!python || !python->layout)
+		return snapshot;
+	map_clear(&python->codes);
+	map_clear(&python->types);
+	map_clear(&python->names);
+	snapshot->finalizing = POINTER(python, python->runtime, runtime_finalizing);
+	addr_t *interpreters = list_interpreters(python);
+	FOR_EACH (address, interpreters)
+		interpreter_read(python, snapshot, *address, arrlen(interpreters) > 1);
+	return snapshot;
+}

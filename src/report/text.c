@@ -1,0 +1,132 @@
+/* The answer first, on one screen; text_stacks.c adds the stacks. */
+#include "text.h"
+
+#include <uniwidth.h>
+
+enum { MAX_FINDINGS = 8, MAX_STEPS = 12, MAX_PLACE_COLUMN = 56, MAX_SOURCE = 120 };
+
+void page_put(const struct page *page, enum style style, const char *text)
+{
+	static const char *const codes[] = {[BOLD] = "1",	[FAINT] = "2",	 [ALARM] = "1;31",
+					    [CAUTION] = "1;33", [CALM] = "1;32", [HELP] = "1;36"};
+	if (page->options->colour && style != PLAIN)
+		fprintf(page->out, "\033[%sm%s\033[0m", codes[style], text_printable(text));
+	else
+		fputs(text_printable(text), page->out);
+}
+
+void page_end_line(const struct page *page)
+{
+	fputc('\n', page->out);
+}
+
+static int width_of(const char *text)
+{
+	return u8_strwidth((const uint8_t *)text_printable(text), "UTF-8");
+}
+
+void page_details(const struct page *page, const struct detail *details, const char *indent)
+{
+	int column = 0;
+	FOR_EACH (detail, details)
+		if (detail->source && width_of(detail->place) <= MAX_PLACE_COLUMN)
+			column = MAX(column, width_of(detail->place));
+	FOR_EACH (detail, details) {
+		page_put(page, PLAIN, indent);
+		page_put(page, PLAIN, detail->place);
+		if (detail->source && *detail->source) {
+			fprintf(page->out, "%*s", MAX(column - width_of(detail->place), 0) + 3, "");
+			page_put(page, FAINT, text_shorten(detail->source, MAX_SOURCE));
+		}
+		page_end_line(page);
+	}
+}
+
+const char *process_label(const struct process_report *process)
+{
+	if (!process->is_python)
+		return text_format("pid %d", process->pid);
+	return text_format("pid %d, Python %s%s", process->pid,
+			   process->python_version ?: "of unknown version",
+			   process->free_threaded ? " free-threaded" : "");
+}
+
+static const struct process_report *process_with(const struct report *report, pid_t tid)
+{
+	FOR_EACH (process, report->processes)
+		FOR_EACH (thread, process->threads)
+			if (thread->tid == tid)
+				return process;
+	return report->processes;
+}
+
+static void put_note(const struct page *page, enum style style, const char *label, const char *text)
+{
+	page_put(page, style, label);
+	page_put(page, PLAIN, text);
+	page_end_line(page);
+}
+
+static void put_headline(const struct page *page, const struct finding *finding)
+{
+	static const enum style styles[] = {
+		[SEVERITY_FATAL] = ALARM, [SEVERITY_SUSPECT] = CAUTION, [SEVERITY_INFO] = CALM};
+	const char *label = verdict_name(page->report->verdict);
+	if (finding != page->report->findings && finding->severity != SEVERITY_FATAL)
+		label = finding->severity == SEVERITY_SUSPECT ? "suspect" : "note";
+	page_put(page, styles[finding->severity], text_format("%s: ", label));
+	page_put(page, BOLD, finding->summary);
+	page_put(page, FAINT,
+		 text_format("   (%s)",
+			     process_label(process_with(page->report, finding->threads[0]))));
+	page_end_line(page);
+}
+
+static void put_finding(const struct page *page, const struct finding *finding)
+{
+	put_headline(page, finding);
+	page_end_line(page);
+	for (ptrdiff_t i = 0; i < MIN(arrlen(finding->steps), MAX_STEPS); i++) {
+		const struct step *step = &finding->steps[i];
+		put_note(page, BOLD, text_format("  %s ", step->subject), step->predicate);
+		page_details(page, step->details, "      ");
+	}
+	if (arrlen(finding->steps) > MAX_STEPS)
+		put_note(page, PLAIN, "  ",
+			 text_format("and %td more", arrlen(finding->steps) - MAX_STEPS));
+	page_end_line(page);
+	if (finding->evidence)
+		put_note(page, BOLD, text_format("  %s: ", certainty_name(finding->proven)),
+			 finding->evidence);
+	if (finding->stuck_behind)
+		put_note(page, PLAIN, "  ",
+			 text_format("%s %s behind %s",
+				     text_plural(arrlenu(finding->stuck_behind), "more thread is",
+						 "more threads are"),
+				     finding->severity == SEVERITY_FATAL ? "stuck" : "waiting",
+				     arrlen(finding->steps) > 1 ? "these" : "it"));
+	put_note(page, HELP, "  help: ", finding->advice);
+	page_end_line(page);
+}
+
+void render_text(const struct report *report, const struct render_options *options, FILE *out)
+{
+	const struct page page = {report, options, out};
+	ptrdiff_t count = arrlen(report->findings);
+	for (ptrdiff_t i = 0; i < MIN(count, MAX_FINDINGS); i++) {
+		const struct finding *finding = &report->findings[i];
+		if (i && finding->severity == SEVERITY_INFO)
+			put_headline(&page, finding);
+		else
+			put_finding(&page, finding);
+	}
+	if (count > MAX_FINDINGS)
+		put_note(&page, BOLD, "note: ",
+			 text_format("--json has %td more findings", count - MAX_FINDINGS));
+	FOR_EACH (warning, report->warnings)
+		put_note(&page, CAUTION, "warning: ", *warning);
+	if (report->warnings || count > MAX_FINDINGS ||
+	    (count > 1 && arrlast(report->findings).severity == SEVERITY_INFO))
+		page_end_line(&page);
+	page_stacks(&page);
+}

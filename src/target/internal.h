@@ -1,0 +1,73 @@
+/* Shared by the files of the target stage. */
+#pragma once
+
+#include <pyhang/target.h>
+
+/** Finds the modules in process->mappings, keeping those that it knew. */
+void process_find_modules(struct process *process);
+/** Makes @p threads the process's threads, with the main thread first. */
+void process_set_threads(struct process *process, struct thread *threads);
+
+struct live {
+	int directory; /**< /proc/PID */
+	int root;      /**< The target's "/". */
+	/** A thread that lives: once the main thread has ended, the pid gives no access. */
+	pid_t reader;
+	bool own_namespace; /**< Its thread ids differ from ours. */
+	pid_t tracer;
+	struct map sockets;
+};
+
+struct proc_stat {
+	const char *name;
+	char state;
+	pid_t parent;
+	bool forked, kernel_thread;
+	int64_t user_time, system_time;
+	addr_t stack_start;
+};
+
+/** The text of a file in /proc, or NULL with errno set. The caller may arena_free() it. */
+char *proc_read(int directory, const char *name, size_t *size_ret);
+char *proc_read_link(int directory, const char *name);
+/** The numeric entries of a directory, as an array. */
+pid_t *proc_list(int directory, const char *name);
+bool proc_read_stat(int directory, const char *name, struct proc_stat *ret);
+/** The last number on a line of a status file, or 0. */
+uint64_t proc_status_number(const char *status, const char *key, int base);
+struct mapping *proc_parse_maps(char *text);
+/** Reads the call, pc and stack pointer of a thread that sleeps; false if it does not. */
+bool proc_read_call(const struct live *live, struct thread *thread);
+
+struct error *live_ended(const struct process *process);
+struct error *live_refresh(struct process *process);
+/** The threads that live now, as an array, with all that /proc/PID/task/TID/stat tells. */
+struct thread *live_list_threads(struct process *process);
+bool live_read_thread(struct process *process, pid_t tid, struct thread *ret);
+const char *live_describe_descriptor(struct process *process, int descriptor);
+bool live_descriptor_is_pipe(const struct live *live, int descriptor);
+
+/** What decides whether one process may trace another. */
+struct access_facts {
+	pid_t pid;
+	uid_t our_user, their_user;
+	bool may_trace_any; /**< We have CAP_SYS_PTRACE. */
+	bool in_container;
+	int yama_scope;
+};
+
+struct error *access_explain(const struct access_facts *facts);
+struct error *access_denied(const struct process *process);
+
+/** Threads held by ptrace. One thread must make all these calls, and then end. */
+struct tracer {
+	struct process *process;
+	enum stop_mode mode;
+	struct thread *threads; /**< Array. */
+	struct hold *holds;	/**< Array. */
+	int refusal;		/**< The errno of a seize that was not allowed. */
+};
+
+void tracer_stop_threads(struct tracer *tracer);
+/** Allocates nothing, so it may run beside a thread that does. */
+void tracer_release_threads(const struct tracer *tracer);

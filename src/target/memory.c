@@ -1,0 +1,180 @@
+#include <pyhang/target.h>
+
+/* Smaller than a page: a thousand threads each need a few scattered structures. */
+enum { BLOCK_SIZE = 1024, CONSTANT_READ_SIZE = 4096 };
+
+struct block {
+	const uint8_t *bytes;
+	bool late; /**< It can change, and was read while the target ran. */
+};
+
+struct cache {
+	struct map blocks;
+	void **allocations; /* Array. */
+};
+
+struct memory {
+	struct process *process;
+	struct cache constant, changing;
+	addr_t last_address;
+	const struct block *last_block;
+	bool paused;
+	uint64_t late_reads;
+};
+
+struct memory *memory_create(struct process *process)
+{
+	return NEW(struct memory, .process = process);
+}
+
+static addr_t block_start(addr_t address)
+{
+	return address & ~(addr_t)(BLOCK_SIZE - 1);
+}
+
+static const struct block *cached(const struct memory *memory, addr_t start)
+{
+	return map_get(&memory->changing.blocks, start) ?: map_get(&memory->constant.blocks, start);
+}
+
+/* Reading a device's memory, such as a GPU's registers, can have effects. */
+static bool is_device(const struct mapping *mapping)
+{
+	return text_starts(mapping->path, "/dev/") && !text_starts(mapping->path, "/dev/shm/") &&
+	       !text_starts(mapping->path, "/dev/zero");
+}
+
+static size_t read_target(struct process *process, addr_t address, void *buffer, size_t size)
+{
+	size_t done = 0;
+	while (done < size) {
+		/* A mapping that we have not seen may be younger than our list. */
+		const struct mapping *mapping = process_mapping_at(process, address + done);
+		if (mapping && is_device(mapping))
+			break;
+		size_t wanted =
+			MIN(size - done, mapping ? mapping->end - address - done : BLOCK_SIZE);
+		size_t got = process->source->read(process, address + done, (char *)buffer + done,
+						   wanted);
+		done += got;
+		if (got < wanted)
+			break;
+	}
+	return done;
+}
+
+static void fetch(struct memory *memory, addr_t start, size_t count, bool constant)
+{
+	struct cache *cache = constant ? &memory->constant : &memory->changing;
+	struct block *blocks = arena_resize(NULL, count * (sizeof(*blocks) + BLOCK_SIZE));
+	uint8_t *bytes = (uint8_t *)(blocks + count);
+	size_t got = read_target(memory->process, start, bytes, count * BLOCK_SIZE) / BLOCK_SIZE;
+	if (!got) {
+		arena_free(blocks);
+		return;
+	}
+	arrput(cache->allocations, blocks);
+	for (size_t i = 0; i < got; i++) {
+		blocks[i] = (struct block){bytes + i * BLOCK_SIZE, !constant && !memory->paused};
+		map_put(&cache->blocks, start + i * BLOCK_SIZE, &blocks[i]);
+	}
+}
+
+static const struct block *block_at(struct memory *memory, addr_t start)
+{
+	if (memory->last_block && memory->last_address == start)
+		return memory->last_block;
+	const struct block *block = cached(memory, start);
+	if (!block) {
+		const struct mapping *mapping = process_mapping_at(memory->process, start);
+		if (mapping && mapping->path && mapping->readable && !mapping->writable &&
+		    !mapping->shared)
+			fetch(memory, start - start % CONSTANT_READ_SIZE,
+			      CONSTANT_READ_SIZE / BLOCK_SIZE, true);
+		else
+			fetch(memory, start, 1, false);
+		block = cached(memory, start);
+	}
+	memory->last_address = start;
+	return memory->last_block = block;
+}
+
+bool memory_read(struct memory *memory, addr_t address, void *buffer, size_t size)
+{
+	if (address < BLOCK_SIZE || address + size < address)
+		return false;
+	for (uint8_t *next = buffer; size;) {
+		const struct block *block = block_at(memory, block_start(address));
+		if (!block)
+			return false;
+		size_t offset = address % BLOCK_SIZE, part = MIN(size, BLOCK_SIZE - offset);
+		next = mempcpy(next, block->bytes + offset, part);
+		memory->late_reads += block->late;
+		address += part;
+		size -= part;
+	}
+	return true;
+}
+
+addr_t memory_pointer(struct memory *memory, addr_t address)
+{
+	addr_t value = 0;
+	return memory_read(memory, address, &value, sizeof(value)) ? value : 0;
+}
+
+const char *memory_string(struct memory *memory, addr_t address, size_t limit)
+{
+	size_t length = 0;
+	for (char byte = 0; length < limit; length++) {
+		if (!memory_read(memory, address + length, &byte, 1))
+			return NULL;
+		if (!byte)
+			break;
+	}
+	char *text = arena_alloc(length + 1);
+	return memory_read(memory, address, text, length) ? text : NULL;
+}
+
+void *memory_copy(struct memory *memory, addr_t address, size_t size)
+{
+	void *copy = arena_resize(NULL, size);
+	if (read_target(memory->process, address, copy, size) == size)
+		return copy;
+	arena_free(copy);
+	return NULL;
+}
+
+void memory_prefetch(struct memory *memory, addr_t address, size_t size)
+{
+	addr_t start = block_start(address), end = address + size;
+	if (end < address || end + BLOCK_SIZE < end)
+		return;
+	while (start < end) {
+		size_t missing = 0;
+		while (start + missing * BLOCK_SIZE < end &&
+		       !cached(memory, start + missing * BLOCK_SIZE))
+			missing++;
+		if (missing)
+			fetch(memory, start, missing, false);
+		start += MAX(missing, 1) * BLOCK_SIZE;
+	}
+}
+
+void memory_forget(struct memory *memory)
+{
+	FOR_EACH (allocation, memory->changing.allocations)
+		arena_free(*allocation);
+	arrfree(memory->changing.allocations);
+	map_clear(&memory->changing.blocks);
+	memory->last_block = NULL;
+}
+
+uint64_t memory_late_reads(const struct memory *memory)
+{
+	return memory->late_reads;
+}
+
+void memory_set_paused(struct memory *memory, bool paused)
+{
+	memory->paused = paused;
+}

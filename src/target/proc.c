@@ -1,0 +1,131 @@
+/* The formats of the files in /proc. */
+#include "internal.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+
+/* A million mappings, at the usual length of a line. */
+enum { MAX_FILE_SIZE = 256 << 20 };
+/* include/linux/sched.h */
+enum { PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000 };
+
+char *proc_read(int directory, const char *name, size_t *size_ret)
+{
+	AUTO_CLOSE int file = openat(directory, name, O_RDONLY | O_CLOEXEC);
+	return file < 0 ? NULL : file_read_all(file, MAX_FILE_SIZE, size_ret);
+}
+
+/* For the one-line files of each thread, where a second read would double the cost. */
+static bool read_line(int directory, const char *name, char *line, size_t size)
+{
+	AUTO_CLOSE int file = openat(directory, name, O_RDONLY | O_CLOEXEC);
+	ssize_t length = file < 0 ? -1 : read(file, line, size - 1);
+	line[MAX(length, 0)] = '\0';
+	return length > 0;
+}
+
+char *proc_read_link(int directory, const char *name)
+{
+	char target[PATH_MAX];
+	ssize_t length = readlinkat(directory, name, target, sizeof(target));
+	return length < 0 ? NULL : text_copy(target, (size_t)length);
+}
+
+pid_t *proc_list(int directory, const char *name)
+{
+	DIR *listing = fdopendir(openat(directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	if (!listing)
+		return NULL;
+	pid_t *ids = NULL;
+	for (struct dirent *entry; (entry = readdir(listing));) {
+		pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+		if (id > 0)
+			arrput(ids, id);
+	}
+	closedir(listing);
+	return ids;
+}
+
+bool proc_read_stat(int directory, const char *name, struct proc_stat *ret)
+{
+	/* Numbered as in proc_pid_stat(5). */
+	enum { PARENT = 4, FLAGS = 9, USER_TIME = 14, SYSTEM_TIME = 15, STACK_START = 28 };
+	char line[1024];
+	if (!read_line(directory, name, line, sizeof(line)))
+		return false;
+	char *opening = strchr(line, '('), *closing = strrchr(line, ')');
+	if (!opening || !closing || strlen(closing) < 3)
+		return false;
+	uint64_t field[STACK_START + 1];
+	char *next = closing + 3;
+	for (int i = PARENT; i <= STACK_START; i++)
+		field[i] = strtoull(next, &next, 10);
+	int64_t tick = SECOND / sysconf(_SC_CLK_TCK);
+	*ret = (struct proc_stat){
+		.name = text_copy(opening + 1, (size_t)(closing - opening - 1)),
+		.state = closing[2],
+		.parent = (pid_t)field[PARENT],
+		.forked = field[FLAGS] & PF_FORKNOEXEC,
+		.kernel_thread = field[FLAGS] & PF_KTHREAD,
+		.user_time = (int64_t)field[USER_TIME] * tick,
+		.system_time = (int64_t)field[SYSTEM_TIME] * tick,
+		.stack_start = field[STACK_START],
+	};
+	return true;
+}
+
+uint64_t proc_status_number(const char *status, const char *key, int base)
+{
+	const char *line = status ? strstr(status, text_format("\n%s:", key)) : NULL;
+	if (!line)
+		return 0;
+	const char *last = memrchr(line, '\t', 1 + strcspn(line + 1, "\n"));
+	return last ? strtoull(last, NULL, base) : 0;
+}
+
+struct mapping *proc_parse_maps(char *text)
+{
+	static const char deleted[] = " (deleted)";
+	struct mapping *mappings = NULL;
+	for (char *line; (line = strsep(&text, "\n")) && *line;) {
+		struct mapping mapping = {.start = strtoull(line, &line, 16)};
+		mapping.end = strtoull(line + 1, &line, 16);
+		mapping.readable = line[1] == 'r';
+		mapping.writable = line[2] == 'w';
+		mapping.executable = line[3] == 'x';
+		mapping.shared = line[4] == 's';
+		mapping.offset = strtoull(line + 5, &line, 16);
+		for (int device_and_inode = 0; device_and_inode < 2; device_and_inode++)
+			line += 1 + strcspn(line + 1, " ");
+		line += strspn(line, " ");
+		mapping.deleted = text_ends(line, deleted);
+		if (mapping.deleted)
+			line[strlen(line) - strlen(deleted)] = '\0';
+		mapping.path = *line ? line : NULL;
+		/* The file is not read at one instant, and lookups need it in order. */
+		if (!mappings || mapping.start >= arrlast(mappings).end)
+			arrput(mappings, mapping);
+	}
+	return mappings;
+}
+
+bool proc_read_call(const struct live *live, struct thread *thread)
+{
+	char name[32], line[256], *next;
+	snprintf(name, sizeof(name), "task/%d/syscall", thread->tid);
+	thread->call = (struct system_call){CALL_NONE};
+	thread->registers = (struct registers){0};
+	if (!read_line(live->directory, name, line, sizeof(line)))
+		return false;
+	long number = strtol(line, &next, 10);
+	if (next == line)
+		return false; /* "running" */
+	uint64_t args[6] = {0};
+	for (size_t i = 0; number >= 0 && i < COUNT_OF(args); i++)
+		args[i] = strtoull(next, &next, 16);
+	thread->call = processor_call(number, args);
+	register_set(&thread->registers, REGISTER_SP, strtoull(next, &next, 16));
+	register_set(&thread->registers, REGISTER_PC, strtoull(next, &next, 16));
+	return true;
+}

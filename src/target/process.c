@@ -1,0 +1,139 @@
+/* Lookups that serve every kind of process. */
+#include "internal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+static int compare_to_mapping(const void *address, const void *element)
+{
+	const struct mapping *mapping = element;
+	return *(const addr_t *)address < mapping->start ? -1
+							 : *(const addr_t *)address >= mapping->end;
+}
+
+const struct mapping *process_mapping_at(const struct process *process, addr_t address)
+{
+	if (!process->mappings)
+		return NULL;
+	return bsearch(&address, process->mappings, arrlenu(process->mappings),
+		       sizeof(struct mapping), compare_to_mapping);
+}
+
+static int compare_to_module(const void *address, const void *element)
+{
+	const struct module *module = *(struct module *const *)element;
+	return *(const addr_t *)address < module->start ? -1
+							: *(const addr_t *)address >= module->end;
+}
+
+struct module *process_module_at(const struct process *process, addr_t address)
+{
+	if (!process->modules)
+		return NULL;
+	struct module **found = bsearch(&address, process->modules, arrlenu(process->modules),
+					sizeof(struct module *), compare_to_module);
+	return found ? *found : NULL;
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+	return COMPARE(((const struct thread *)left)->tid, ((const struct thread *)right)->tid);
+}
+
+void process_set_threads(struct process *process, struct thread *threads)
+{
+	SORT(threads, compare_threads);
+	/* Ids wrap around, so the main thread's need not be the lowest. */
+	for (ptrdiff_t i = 1; i < arrlen(threads); i++) {
+		if (threads[i].tid == process->pid) {
+			struct thread main_thread = threads[i];
+			memmove(threads + 1, threads, (size_t)i * sizeof(*threads));
+			threads[0] = main_thread;
+		}
+	}
+	process->threads = threads;
+	map_clear(&process->threads_by_inner_tid);
+	map_clear(&process->threads_by_pointer);
+	FOR_EACH (thread, threads) {
+		map_put(&process->threads_by_inner_tid, (uint64_t)thread->inner_tid, thread);
+		if (thread->thread_pointer)
+			map_put(&process->threads_by_pointer, thread->thread_pointer, thread);
+	}
+}
+
+struct thread *process_thread_by_inner_tid(const struct process *process, pid_t inner_tid)
+{
+	return map_get(&process->threads_by_inner_tid, (uint64_t)inner_tid);
+}
+
+bool process_is_pthread(struct process *process, addr_t address)
+{
+	return address && memory_pointer(process->memory, address + PTHREAD_SELF_OFFSET) == address;
+}
+
+pid_t process_tid_in_pthread(struct process *process, addr_t pthread)
+{
+	pid_t inner_tid = 0;
+	if (!process_is_pthread(process, pthread) ||
+	    !memory_read(process->memory, pthread + PTHREAD_TID_OFFSET, &inner_tid,
+			 sizeof(inner_tid)))
+		return 0;
+	return MAX(inner_tid, 0);
+}
+
+struct thread *process_thread_by_pthread(struct process *process, addr_t pthread)
+{
+	/* A thread that was left asleep shows no thread pointer. */
+	return map_get(&process->threads_by_pointer, pthread)
+		       ?: process_thread_by_inner_tid(process,
+						      process_tid_in_pthread(process, pthread));
+}
+
+addr_t process_stack_end(const struct process *process, const struct thread *thread,
+			 addr_t stack_pointer)
+{
+	const struct mapping *mapping = process_mapping_at(process, stack_pointer);
+	if (!mapping)
+		/* The main stack may have grown since the mappings were read. */
+		return thread->tid == process->pid ? MAX(process->stack_start, stack_pointer)
+						   : MAX(thread->thread_pointer, stack_pointer);
+	addr_t end = mapping->end;
+	if (thread->thread_pointer > stack_pointer)
+		end = MIN(end, thread->thread_pointer);
+	if (process->stack_start > stack_pointer)
+		end = MIN(end, process->stack_start);
+	return end;
+}
+
+void process_warn(struct process *process, const char *warning)
+{
+	FOR_EACH (known, process->warnings)
+		if (text_equals(*known, warning))
+			return;
+	arrput(process->warnings, warning);
+}
+
+/* O_PATH, because merely opening a FIFO or a device has effects. */
+static int locate(int root, const char *path)
+{
+	if (root == AT_FDCWD)
+		return open(path, O_PATH | O_CLOEXEC);
+	struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+	int location = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	/* Before Linux 5.6, and under older seccomp profiles. */
+	if (location < 0 && (errno == ENOSYS || errno == EPERM) && !text_contains(path, "/../"))
+		return openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+	return location;
+}
+
+int open_regular_file(int root, const char *path)
+{
+	AUTO_CLOSE int location = locate(root, path);
+	struct stat status;
+	if (location < 0 || fstat(location, &status) || !S_ISREG(status.st_mode))
+		return -1;
+	return open(text_format("/proc/self/fd/%d", location), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}

@@ -1,0 +1,176 @@
+/*
+ * Stops threads with PTRACE_SEIZE and PTRACE_INTERRUPT. Neither sends a signal, so when the
+ * tracing thread ends, however it ends, the kernel lets every thread go on.
+ */
+#include "internal.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+enum {
+	/* A thread that has not stopped by then is in state D, or starved; it is read as it is. */
+	STOP_DEADLINE = 150 * MILLISECOND,
+	EAGER_POLLING = 2 * MILLISECOND,
+	MAX_LISTINGS = 8,
+};
+
+struct hold {
+	size_t index; /* In tracer->threads. */
+	pid_t tid;
+	enum { INTERRUPTED, STOPPED, GONE } state;
+	int signal; /* It was about to take this, and still must. */
+};
+
+static bool restarts_cleanly(const struct live *live, const struct system_call *call)
+{
+	switch (call->kind) {
+	case CALL_NONE:
+	case CALL_FUTEX:
+	case CALL_SLEEP:
+	case CALL_POLL:
+	case CALL_SELECT:
+	case CALL_WAIT_CHILD:
+	case CALL_PAUSE:
+	case CALL_RESTARTED:
+		return true;
+	case CALL_READ:
+		return live_descriptor_is_pipe(live, (int)call->args[0]);
+	default:
+		return false;
+	}
+}
+
+static bool should_stop(const struct tracer *tracer, struct thread *thread)
+{
+	/* Read at the last moment, to keep small the gap in which it can enter another call. */
+	bool asleep = proc_read_call(tracer->process->live, thread);
+	/* Threads that a signal has stopped have had their calls interrupted already. */
+	if (!asleep || tracer->mode == STOP_ALL || thread->state == 'T')
+		return true;
+	return thread->state != 'D' && restarts_cleanly(tracer->process->live, &thread->call);
+}
+
+static void interrupt(struct tracer *tracer, size_t index)
+{
+	pid_t tid = tracer->threads[index].tid;
+	if (ptrace(PTRACE_SEIZE, tid, 0, 0)) {
+		if (errno != ESRCH)
+			tracer->refusal = errno;
+		return;
+	}
+	ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+	arrput(tracer->holds, ((struct hold){.index = index, .tid = tid}));
+}
+
+static void read_registers(struct thread *thread, bool stopped_by_signal)
+{
+	struct user_regs_struct raw;
+	struct iovec vector = {&raw, sizeof(raw)};
+	if (ptrace(PTRACE_GETREGSET, thread->tid, NT_PRSTATUS, &vector) ||
+	    vector.iov_len != sizeof(raw))
+		return;
+	thread->held = true;
+	thread->registers = processor_registers(&raw);
+	thread->thread_pointer = processor_thread_pointer(&raw);
+	thread->call = processor_blocked_call(&raw);
+	if (!stopped_by_signal && processor_undo_interruption(&raw))
+		ptrace(PTRACE_SETREGSET, thread->tid, NT_PRSTATUS, &vector);
+}
+
+static void poll_hold(struct tracer *tracer, struct hold *hold)
+{
+	/* WNOWAIT leaves a pending signal with the kernel, which delivers it even if we are killed.
+	 */
+	siginfo_t event = {0};
+	int failed = waitid(P_PID, (id_t)hold->tid, &event,
+			    WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL);
+	if (!failed && !event.si_pid)
+		return;
+	if (failed || event.si_code != CLD_TRAPPED) {
+		hold->state = GONE;
+		return;
+	}
+	bool is_event = event.si_status >> 8 == PTRACE_EVENT_STOP;
+	int signal = event.si_status & 0xff;
+	hold->state = STOPPED;
+	hold->signal = is_event ? 0 : signal;
+	read_registers(&tracer->threads[hold->index], is_event && signal != SIGTRAP);
+}
+
+static void await_stops(struct tracer *tracer, int64_t deadline)
+{
+	for (int64_t start = clock_now();;) {
+		bool waiting = false;
+		FOR_EACH (hold, tracer->holds) {
+			if (hold->state == INTERRUPTED)
+				poll_hold(tracer, hold);
+			waiting |= hold->state == INTERRUPTED;
+		}
+		int64_t now = clock_now();
+		if (!waiting || now > deadline)
+			return;
+		if (now - start < EAGER_POLLING)
+			sched_yield();
+		else
+			clock_sleep(100L * MICROSECOND);
+	}
+}
+
+static bool add_new_threads(struct tracer *tracer, struct map *known)
+{
+	bool found = false;
+	FOR_EACH (tid, proc_list(tracer->process->live->directory, "task")) {
+		struct thread thread;
+		if (map_add(known, (uint64_t)*tid) &&
+		    live_read_thread(tracer->process, *tid, &thread)) {
+			arrput(tracer->threads, thread);
+			found = true;
+		}
+	}
+	return found;
+}
+
+/* Threads that wait without a timeout lose least by a stop, so they stop first and go last. */
+static int compare_urgency(const void *left, const void *right)
+{
+	const struct system_call *one = &((const struct thread *)left)->call;
+	const struct system_call *other = &((const struct thread *)right)->call;
+	return COMPARE(one->kind != CALL_FUTEX || one->args[3],
+		       other->kind != CALL_FUTEX || other->args[3]);
+}
+
+void tracer_stop_threads(struct tracer *tracer)
+{
+	struct map known = {0};
+	FOR_EACH (thread, tracer->threads) {
+		map_add(&known, (uint64_t)thread->tid);
+		proc_read_call(tracer->process->live, thread);
+	}
+	SORT(tracer->threads, compare_urgency);
+
+	int64_t deadline = 0;
+	size_t next = 0;
+	for (int listing = 0; listing < MAX_LISTINGS; listing++) {
+		for (; next < arrlenu(tracer->threads); next++)
+			if (should_stop(tracer, &tracer->threads[next]))
+				interrupt(tracer, next);
+		deadline = deadline ?: clock_now() + STOP_DEADLINE;
+		await_stops(tracer, deadline);
+		tracer->process->threads_complete = !add_new_threads(tracer, &known);
+		if (tracer->process->threads_complete)
+			break;
+	}
+}
+
+void tracer_release_threads(const struct tracer *tracer)
+{
+	for (ptrdiff_t i = arrlen(tracer->holds) - 1; i >= 0; i--)
+		if (tracer->holds[i].state == STOPPED)
+			ptrace(PTRACE_DETACH, tracer->holds[i].tid, 0,
+			       (long)tracer->holds[i].signal);
+}

@@ -1,0 +1,83 @@
+/* The GIL. Its waiters are told by the address that they wait on, as take_gil() has no symbol. */
+#include "decoder.h"
+
+#include <pthread.h>
+
+static bool is_between_waits(const struct waiter *waiter, const struct python_gil *gil)
+{
+	const struct registers *registers = &waiter->actor->thread->registers;
+	if (thread_is_blocked(waiter->actor->thread) ||
+	    !WAITER_IN(waiter, "pthread_cond_timedwait") ||
+	    waiter_caller(waiter) != waiter->scene->python->module)
+		return false;
+	for (int number = 0; number < REGISTER_COUNT; number++)
+		if (registers->value[number] >= gil->address && registers->value[number] < gil->end)
+			return true;
+	return false;
+}
+
+/* The wait times out every 5 ms and starts again, so whether it has returned says nothing. */
+static bool wants(const struct waiter *waiter, const struct python_gil *gil)
+{
+	addr_t word = waiter->call.kind == CALL_FUTEX ? waiter->call.args[0] : 0;
+	if (word >= gil->condition && word <= gil->mutex)
+		return !WAITER_IN(waiter, "pthread_cond_signal", "pthread_mutex_unlock") &&
+		       (word != gil->mutex || waiter->actor->gil != gil);
+	return is_between_waits(waiter, gil);
+}
+
+/* The holder is recorded under the GIL's mutex, which its waiters also take between waits. */
+static bool changes_hands(struct scene *scene, const struct python_gil *gil)
+{
+	if (!gil->in_transition)
+		return false;
+	pthread_mutex_t mutex;
+	if (!memory_read(scene->process->memory, gil->mutex, &mutex, sizeof(mutex)))
+		return true;
+	struct actor *owner =
+		actor_of(scene, process_thread_by_inner_tid(scene->process, mutex.__data.__owner));
+	if (!owner)
+		return true;
+	struct waiter other = waiter_of(scene, owner);
+	return !WAITER_IN(&other, "pthread_cond_timedwait");
+}
+
+static void find_holder(struct scene *scene, const struct python_gil *gil, struct wait *wait)
+{
+	const struct python_thread *holder = gil->holder;
+	if (!holder || changes_hands(scene, gil)) {
+		wait->evidence = "the GIL is changing hands";
+	} else if (!holder->thread) {
+		/* Some other thread might be running that thread state. */
+		wait->evidence = "the GIL records a thread that has ended";
+		wait->certain.mode = RELEASE_ANYONE;
+		wait->likely.mode = holder->maybe_borrowed ? RELEASE_ANYONE : RELEASE_NEVER;
+	} else if (holder->maybe_borrowed) {
+		wait_held_by(wait, holder->thread);
+		wait->evidence = text_format("the GIL records a thread state that %d made",
+					     holder->thread->tid);
+		wait->proven = false;
+		wait->certain = (struct release){RELEASE_ANYONE};
+	} else {
+		wait_held_by(wait, holder->thread);
+		wait->evidence =
+			text_format("the GIL records %d as its holder", holder->thread->tid);
+	}
+}
+
+bool decode_gil(const struct waiter *waiter, struct wait *wait)
+{
+	FOR_EACH (next, waiter->scene->snapshot->gils) {
+		const struct python_gil *gil = *next;
+		if (!wants(waiter, gil))
+			continue;
+		wait->resource =
+			(struct resource){"gil", "GIL", "the GIL", "the GIL", gil->address, true};
+		wait->timed = false;
+		wait->polls = true;
+		wait->progress = gil->switches;
+		find_holder(waiter->scene, gil, wait);
+		return true;
+	}
+	return false;
+}

@@ -1,0 +1,43 @@
+/* pthread_join(), which waits on a word inside the other thread's descriptor. */
+#include "decoder.h"
+
+enum { DESCRIPTOR_ALIGNMENT = 64, MAX_DESCRIPTOR_SIZE = 4096 };
+
+static addr_t joined_descriptor(const struct waiter *waiter)
+{
+	addr_t word = waiter->word;
+	if (process_is_pthread(waiter->process, word - PTHREAD_TID_OFFSET))
+		return word - PTHREAD_TID_OFFSET;
+	/* The word need not be the thread's id, where the call's name leaves no doubt. */
+	if (!WAITER_IN(waiter, "pthread_*join*", "thrd_join"))
+		return 0;
+	for (addr_t start = word - word % DESCRIPTOR_ALIGNMENT; word - start < MAX_DESCRIPTOR_SIZE;
+	     start -= DESCRIPTOR_ALIGNMENT)
+		if (process_is_pthread(waiter->process, start))
+			return start;
+	return 0;
+}
+
+void wait_on_thread(struct wait *wait, const struct thread *joined)
+{
+	const char *label =
+		joined ? text_format("thread %d to end", joined->tid) : "a thread to end";
+	wait->resource = (struct resource){.kind = "join", .label = label, .again = label};
+}
+
+bool decode_join(const struct waiter *waiter, struct wait *wait)
+{
+	addr_t descriptor = waiter->word ? joined_descriptor(waiter) : 0;
+	if (!descriptor)
+		return false;
+	const struct thread *joined = process_thread_by_pthread(waiter->process, descriptor);
+	wait_on_thread(wait, joined);
+	wait->evidence = "the joined thread is ending";
+	if (joined) {
+		wait->evidence =
+			text_format("pthread_join waits on the descriptor of %d", joined->tid);
+		wait_owned_by(waiter, wait, joined, joined->inner_tid);
+	}
+	wait->resource.address = descriptor;
+	return true;
+}

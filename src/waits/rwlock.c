@@ -1,0 +1,42 @@
+/* pthread rwlocks: nptl/pthread_rwlock_common.c. A writer is recorded; readers are only counted. */
+#include "decoder.h"
+
+#include <pthread.h>
+
+enum { WRITE_PHASE = 1, WRITE_LOCKED = 2, HELD_WITH_WAITERS = 3 };
+
+static addr_t lock_address(const struct waiter *waiter)
+{
+	bool behind_writer = WAITER_IN(waiter, "*wrlock") && waiter->expected == HELD_WITH_WAITERS;
+	if (behind_writer)
+		return waiter->word - offsetof(pthread_rwlock_t, __data.__writers_futex);
+	/* A lock that prefers writers has its readers wait on the count itself. */
+	if (waiter->expected > HELD_WITH_WAITERS)
+		return waiter->word;
+	return waiter->word - offsetof(pthread_rwlock_t, __data.__wrphase_futex);
+}
+
+bool decode_rwlock(const struct waiter *waiter, struct wait *wait)
+{
+	if (!waiter->word ||
+	    !WAITER_IN(waiter, "*pthread_rwlock_*rdlock", "*pthread_rwlock_*wrlock"))
+		return false;
+	addr_t address = lock_address(waiter);
+	pthread_rwlock_t lock;
+	if (!memory_read(waiter->process->memory, address, &lock, sizeof(lock)))
+		return false;
+	wait_on_native(waiter, wait, "rwlock", "read-write lock", address);
+
+	pid_t inner_tid = lock.__data.__cur_writer;
+	unsigned written = WRITE_PHASE | WRITE_LOCKED;
+	if ((lock.__data.__readers & written) != written || inner_tid <= 0) {
+		wait->evidence =
+			text_format("the lock at 0x%" PRIx64 " records no writer", address);
+		return true;
+	}
+	const struct thread *owner = process_thread_by_inner_tid(waiter->process, inner_tid);
+	wait->evidence = text_format("the lock at 0x%" PRIx64 " records %d as its writer", address,
+				     owner ? owner->tid : inner_tid);
+	wait_owned_by(waiter, wait, owner, inner_tid);
+	return true;
+}

@@ -1,0 +1,81 @@
+/* What can be said of any blocked thread before its kind of wait is known. */
+#include "decoder.h"
+
+#include <linux/futex.h>
+
+static bool is_libc(const struct native_frame *frame)
+{
+	const struct module *module = frame->site->module;
+	return module && (module->role == MODULE_LIBC || module->role == MODULE_LOADER);
+}
+
+bool waiter_in(const struct waiter *waiter, const char *const *patterns)
+{
+	for (size_t i = 0; i < waiter->libc_depth; i++)
+		if (text_matches(waiter->actor->stack.frames[i].site->symbol, patterns))
+			return true;
+	return text_matches(waiter->entry, patterns);
+}
+
+struct module *waiter_caller(const struct waiter *waiter)
+{
+	const struct native_frame *frames = waiter->actor->stack.frames;
+	return waiter->libc_depth < arrlenu(frames) ? frames[waiter->libc_depth].site->module
+						    : NULL;
+}
+
+static void resolve_restarted(struct waiter *waiter)
+{
+	struct system_call *call = &waiter->call;
+	uint64_t operation = call->args[1] & (uint64_t)FUTEX_CMD_MASK;
+	if (WAITER_IN(waiter, "*poll*")) {
+		call->kind = CALL_POLL;
+		call->name = "poll";
+	} else if (!WAITER_IN(waiter, "*sleep") && call->args[3] &&
+		   process_mapping_at(waiter->process, call->args[0]) &&
+		   (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET)) {
+		call->kind = CALL_FUTEX;
+		call->name = "futex";
+	} else if (WAITER_IN(waiter, "*sleep")) {
+		call->kind = CALL_SLEEP;
+		call->name = "clock_nanosleep";
+	}
+}
+
+static void read_futex(struct waiter *waiter)
+{
+	const uint64_t *args = waiter->call.args;
+	uint32_t value;
+	waiter->operation = (int)args[1] & FUTEX_CMD_MASK;
+	waiter->expected = (uint32_t)args[2];
+	waiter->timed = args[3];
+	if (waiter->call.returned ||
+	    !memory_read(waiter->process->memory, args[0], &value, sizeof(value)))
+		return;
+	bool inherits_priority =
+		waiter->operation == FUTEX_LOCK_PI || waiter->operation == FUTEX_LOCK_PI2;
+	bool waits = waiter->operation == FUTEX_WAIT || waiter->operation == FUTEX_WAIT_BITSET;
+	if (inherits_priority ? value != 0 : waits && value == waiter->expected) {
+		waiter->word = args[0];
+		waiter->expected = value;
+	}
+}
+
+struct waiter waiter_of(struct scene *scene, struct actor *actor)
+{
+	struct waiter waiter = {.scene = scene,
+				.process = scene->process,
+				.actor = actor,
+				.call = actor->thread->call};
+	const struct native_frame *frames = actor->stack.frames;
+	while (waiter.libc_depth < arrlenu(frames) && is_libc(&frames[waiter.libc_depth]) &&
+	       !frames[waiter.libc_depth].interrupted)
+		waiter.libc_depth++;
+	if (waiter.libc_depth)
+		waiter.entry = native_called_name(&actor->stack, waiter.libc_depth - 1);
+	if (waiter.call.kind == CALL_RESTARTED)
+		resolve_restarted(&waiter);
+	if (waiter.call.kind == CALL_FUTEX)
+		read_futex(&waiter);
+	return waiter;
+}
