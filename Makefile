@@ -14,9 +14,9 @@ SOURCES := $(wildcard src/*/*.c src/python/layouts/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MAIN := $(BUILD)/src/cli/main.o
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
-HANDWRITTEN_C := $(wildcard include/*/*.h src/*/*.[ch] tests/*/*.[ch] fixtures/*.c fixtures/*/*/*.c)
+HANDWRITTEN_C := $(wildcard include/*/*.h src/*/*.[ch] tests/*/*.[ch] fixtures/*/*/*.c)
 
-.PHONY: all test unit-test lint bench demo install clean
+.PHONY: all test unit-test lint bench install clean
 all: $(BUILD)/pyhang
 
 $(BUILD)/pyhang: $(OBJECTS)
@@ -41,7 +41,7 @@ test: unit-test $(BUILD)/pyhang
 lint:
 	clang-format --dry-run --Werror $(HANDWRITTEN_C) $(wildcard fixtures/*/*/*.cpp)
 	printf '%s\n' $(filter %.c,$(HANDWRITTEN_C)) | xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- \
-		$(LANGUAGE) -isystem "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+		$(LANGUAGE) -Wno-macro-redefined -isystem "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 	ruff check .
 	ruff format --check .
 	mypy --strict scripts
@@ -50,9 +50,6 @@ lint:
 
 bench: $(BUILD)/pyhang
 	$(PYTHON) scripts/bench.py --pyhang $< $(BENCH_FLAGS)
-
-demo: $(BUILD)/pyhang
-	@scripts/demo.sh $<
 
 install: $(BUILD)/pyhang
 	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/pyhang"

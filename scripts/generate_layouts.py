@@ -26,7 +26,17 @@ HEADERS = [
     "opcode.h",
     *(
         f"internal/pycore_{name}.h"
-        for name in "pystate runtime interp frame interpframe genobject object dict code".split()
+        for name in [
+            "pystate",
+            "runtime",
+            "interp",
+            "frame",
+            "interpframe",
+            "genobject",
+            "object",
+            "dict",
+            "code",
+        ]
     ),
 ]
 PROBE_MACROS = """
@@ -89,7 +99,9 @@ def describe(python: str) -> tuple[Release, Path]:
 def published_members(include: Path) -> set[str]:
     """The members that this version's _Py_DebugOffsets has, as "group.member"."""
     for header in include.glob("internal/*.h"):
-        found = re.search(r"struct _Py_DebugOffsets {(.*)} _Py_DebugOffsets", header.read_text(), re.S)
+        found = re.search(
+            r"struct _Py_DebugOffsets {(.*)} _Py_DebugOffsets", header.read_text(), re.S
+        )
         if found:
             groups = re.findall(r"{([^{}]*)} (\w+);", found[1])
             return {f"{g}.{member}" for body, g in groups for member in re.findall(r"(\w+);", body)}
@@ -120,7 +132,14 @@ def measure(fields: list[Field], release: Release, include: Path) -> str:
     with tempfile.TemporaryDirectory() as folder:
         source, program = Path(folder, "probe.c"), Path(folder, "probe")
         source.write_text(probe_source(fields, release, include))
-        flags = ["-O1", "-w", "-DNDEBUG", "-DPy_BUILD_CORE", f"-I{include}", f"-I{include}/internal"]
+        flags = [
+            "-O1",
+            "-w",
+            "-DNDEBUG",
+            "-DPy_BUILD_CORE",
+            f"-I{include}",
+            f"-I{include}/internal",
+        ]
         flags += ["-DPy_GIL_DISABLED=1"] * release.free_threaded
         subprocess.run(["cc", *flags, source, "-o", program], check=True)
         return subprocess.check_output([program], text=True)
@@ -174,7 +193,9 @@ def main() -> int:
     parser.add_argument("pythons", nargs="+")
     parser.add_argument("--check", action="store_true")
     parser.add_argument(
-        "--free-threaded-too", action="store_true", help="from 3.13, one header set gives both builds"
+        "--free-threaded-too",
+        action="store_true",
+        help="from 3.13, one header set gives both builds",
     )
     options = parser.parse_args()
     fields, failed = read_fields(), False

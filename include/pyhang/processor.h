@@ -64,11 +64,11 @@ enum call_kind {
 /** The system call that a thread is in. */
 struct system_call {
 	enum call_kind kind;
-	const char *name;
-	uint64_t args[6];
 	bool returned; /**< It has its result, and the thread is on its way out. */
 	/** Stopping the thread makes this call fail with EINTR, and it is safe to make again. */
 	bool fails_when_stopped;
+	const char *name;
+	uint64_t args[6];
 };
 
 /** ELF's e_machine for this processor, and its name. */

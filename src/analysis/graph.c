@@ -9,9 +9,9 @@ struct solver {
 	size_t *newly_live; /* Array. */
 };
 
-static void add_wait(struct solver *solver, size_t index)
+static void add_wait(struct solver *solver, const struct graph_wait *wait)
 {
-	const struct graph_wait *wait = &solver->waits[index];
+	size_t index = (size_t)(wait - solver->waits);
 	if (wait->mode == RELEASE_ALONE || (wait->mode == RELEASE_ALL && !arrlen(wait->by)))
 		return;
 	solver->open_waits[wait->waiter]++;
@@ -36,6 +36,8 @@ static void notify(struct solver *solver, size_t **watching)
 
 bool *graph_solve(const struct graph_node *nodes, const struct graph_wait *waits)
 {
+	if (!nodes)
+		return NULL;
 	size_t count = arrlenu(nodes);
 	struct solver solver = {.nodes = nodes,
 				.waits = waits,
@@ -43,8 +45,8 @@ bool *graph_solve(const struct graph_node *nodes, const struct graph_wait *waits
 				.needed = NEW_ARRAY(size_t, arrlenu(waits)),
 				.watching_node = NEW_ARRAY(size_t *, count),
 				.watching_group = NEW_ARRAY(size_t *, count)};
-	for (size_t index = 0; index < arrlenu(waits); index++)
-		add_wait(&solver, index);
+	FOR_EACH (wait, waits)
+		add_wait(&solver, wait);
 	for (size_t node = 0; node < count; node++)
 		if (!solver.open_waits[node])
 			arrput(solver.newly_live, node);

@@ -1,4 +1,6 @@
+#ifndef __clang_analyzer__ /* The library is not ours to lint. */
 #define STB_DS_IMPLEMENTATION
+#endif
 #include <pyhang/base.h>
 
 void *map_get(const struct map *map, uint64_t key)

@@ -27,7 +27,11 @@ static struct error *first_look(pid_t pid, const struct look_options *options, s
 	struct error *error = live_open(pid, &process);
 	if (error)
 		return error;
+	int64_t start = clock_now(), used = live_processor_time(process);
 	*ret = subject_create(process, options);
+	/* A process that works in bursts may be asleep at the very moment of the pause. */
+	used = live_processor_time(process) - used;
+	(*ret)->busy = used > (clock_now() - start) / 4;
 	return look_once(*ret);
 }
 
@@ -103,6 +107,8 @@ struct error *look_at_processes(const pid_t *pids, const struct look_options *op
 			return error;
 		arrput(subjects, subject);
 	}
+	if (!subjects)
+		return error_new("no process to look at");
 	if (options->children)
 		add_descendants(pids, options, &seen, &subjects);
 	*ret = confirmed_report(subjects);

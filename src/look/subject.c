@@ -52,7 +52,9 @@ static struct thread_report thread_report(const struct subject *subject, const s
 		.state = thread->state,
 		.activity = actor->activity,
 		.holds_gil = actor->gil,
-		.working = !thread_is_blocked(thread) && thread->state != 'D',
+		/* Once its partners are stopped, a busy thread soon blocks too. */
+		.working = thread->state == 'R' ||
+			   (!thread_is_blocked(thread) && thread->state != 'D'),
 		.steady = true,
 		.processor_share = -1,
 		.user_time = thread->user_time,

@@ -22,21 +22,14 @@ static bool chain_holds(struct native *native, struct registers registers)
 			return true;
 		if (!is_return_address(native->process, pc))
 			return false;
-		if (cfi_step(native->cfi, pc - 1, &registers, &caller) != STEP_DONE)
-			return true;
+		enum step step = cfi_step(native->cfi, pc - 1, &registers, &caller);
+		/* With the frame pointer known, only generated code may fail. */
+		if (step != STEP_DONE)
+			return step == STEP_OUTERMOST || !register_known(&registers, REGISTER_FP) ||
+			       !cfi_function_start(native->cfi, pc - 1);
 		registers = caller;
 	}
 	return true;
-}
-
-static bool step_by_prologue(struct native *native, addr_t address, addr_t start,
-			     struct registers registers, struct registers *caller_ret)
-{
-	addr_t guess = processor_guess_frame_pointer(native->process->memory, start,
-						     registers.value[REGISTER_SP]);
-	register_set(&registers, REGISTER_FP, guess);
-	return guess && cfi_step(native->cfi, address, &registers, caller_ret) == STEP_DONE &&
-	       chain_holds(native, *caller_ret);
 }
 
 /* Where the call names its target, that must be the code that we are in. */
@@ -50,18 +43,32 @@ static bool may_have_called(struct process *process, addr_t return_address, addr
 		     : process_module_at(process, callee) == process_module_at(process, address);
 }
 
+static bool step_assuming(struct native *native, addr_t address, struct registers registers,
+			  addr_t frame_pointer, struct registers *caller_ret)
+{
+	register_set(&registers, REGISTER_FP, frame_pointer);
+	return frame_pointer && cfi_step(native->cfi, address, &registers, caller_ret) == STEP_DONE;
+}
+
 bool recover_caller(struct native *native, addr_t address, const struct registers *registers,
 		    addr_t stack_end, struct registers *caller_ret, bool *scanned_ret)
 {
 	struct process *process = native->process;
-	addr_t start = cfi_function_start(native->cfi, address);
-	if (start && step_by_prologue(native, address, start, *registers, caller_ret))
+	addr_t start = cfi_function_start(native->cfi, address),
+	       pointer = registers->value[REGISTER_SP];
+	addr_t guess = start ? processor_guess_frame_pointer(process->memory, start, pointer) : 0;
+	if (step_assuming(native, address, *registers, guess, caller_ret) &&
+	    chain_holds(native, *caller_ret))
 		return true;
 
-	addr_t pointer = registers->value[REGISTER_SP];
+	/* Each slot in turn is taken for the frame pointer or, failing all else, the return
+	 * address. */
 	for (addr_t slot = pointer; slot < stack_end && slot - pointer < MAX_FRAME_SIZE;
 	     slot += sizeof(addr_t)) {
-		*caller_ret = processor_return_through(process->memory, slot);
+		if (!start)
+			*caller_ret = processor_return_through(process->memory, slot);
+		else if (!step_assuming(native, address, *registers, slot, caller_ret))
+			continue;
 		addr_t pc = caller_ret->value[REGISTER_PC];
 		if (is_return_address(process, pc) &&
 		    may_have_called(process, pc, address, start) &&

@@ -3,7 +3,13 @@
 
 #include <uniwidth.h>
 
-enum { MAX_FINDINGS = 8, MAX_STEPS = 12, MAX_PLACE_COLUMN = 56, MAX_SOURCE = 120 };
+enum {
+	PAGE_WIDTH = 100,
+	MAX_FINDINGS = 8,
+	MAX_STEPS = 12,
+	MAX_PLACE_COLUMN = 56,
+	MAX_SOURCE = 120
+};
 
 void page_put(const struct page *page, enum style style, const char *text)
 {
@@ -67,6 +73,19 @@ static void put_note(const struct page *page, enum style style, const char *labe
 	page_end_line(page);
 }
 
+/* Long advice is broken between words, and goes on under its own start. */
+static void put_wrapped(const struct page *page, enum style style, const char *label,
+			const char *text)
+{
+	size_t room = PAGE_WIDTH - strlen(label);
+	for (const char *gap; strlen(text) > room && (gap = memrchr(text, ' ', room + 1));
+	     text = gap + 1) {
+		put_note(page, style, label, text_copy(text, (size_t)(gap - text)));
+		label = text_format("%*s", (int)strlen(label), "");
+	}
+	put_note(page, style, label, text);
+}
+
 static void put_headline(const struct page *page, const struct finding *finding)
 {
 	static const enum style styles[] = {
@@ -96,8 +115,8 @@ static void put_finding(const struct page *page, const struct finding *finding)
 			 text_format("and %td more", arrlen(finding->steps) - MAX_STEPS));
 	page_end_line(page);
 	if (finding->evidence)
-		put_note(page, BOLD, text_format("  %s: ", certainty_name(finding->proven)),
-			 finding->evidence);
+		put_wrapped(page, BOLD, text_format("  %s: ", certainty_name(finding->proven)),
+			    finding->evidence);
 	if (finding->stuck_behind)
 		put_note(page, PLAIN, "  ",
 			 text_format("%s %s behind %s",
@@ -105,7 +124,7 @@ static void put_finding(const struct page *page, const struct finding *finding)
 						 "more threads are"),
 				     finding->severity == SEVERITY_FATAL ? "stuck" : "waiting",
 				     arrlen(finding->steps) > 1 ? "these" : "it"));
-	put_note(page, HELP, "  help: ", finding->advice);
+	put_wrapped(page, HELP, "  help: ", finding->advice);
 	page_end_line(page);
 }
 

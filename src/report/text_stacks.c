@@ -92,7 +92,7 @@ static const char *group_subject(const struct thread_report **threads)
 		arrput(names, text_format("\"%s\" (%d)", threads[i]->name, threads[i]->tid));
 	if (arrlen(threads) > MAX_NAMES)
 		arrput(names, text_format("%td more", arrlen(threads) - MAX_NAMES));
-	return arrlen(threads) > 1 ? text_format("%s: each", text_list(names)) : names[0];
+	return text_format("%s%s", text_list(names), arrlen(threads) > 1 ? ": each" : "");
 }
 
 static void put_group(const struct page *page, const struct group *group)

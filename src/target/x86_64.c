@@ -13,9 +13,9 @@ enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, 
 /* What the kernel leaves in rax while it means to restart a call: include/linux/errno.h. */
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
 
-#define RESTARTS(name, kind) [SYS_##name] = {kind, #name}
+#define RESTARTS(call, kind) [SYS_##call] = {kind, .name = #call}
 /* signal(7), "Interruption of system calls and library functions by stop signals". */
-#define FAILS(name, kind) [SYS_##name] = {kind, #name, .fails_when_stopped = true}
+#define FAILS(call, kind) [SYS_##call] = {kind, .name = #call, .fails_when_stopped = true}
 
 static const struct system_call calls[] = {
 	RESTARTS(futex, CALL_FUTEX),

@@ -1,0 +1,90 @@
+#!/usr/bin/env python3
+"""Measure a look beside py-spy's: wall time, the target's longest pause, and peak memory.
+
+Needs cc, GNU time, and py-spy on PATH. Each figure is the median of --runs.
+"""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+from workload import Workload
+
+WORKLOADS = {
+    "deadlock, 2 threads": ("deadlock", 0),
+    "64 threads": ("locks", 64),
+    "1000 threads": ("locks", 1000),
+}
+
+
+@dataclass
+class Run:
+    wall_ms: float
+    peak_mib: float
+
+
+def run(command: list[str], workload: Workload, expected: str) -> Run:
+    usage, output = workload.folder / "usage", workload.folder / "output"
+    with output.open("w") as sink:
+        start = time.perf_counter()
+        subprocess.call(["time", "-qf", "%M", "-o", usage, *command], stdout=sink)
+        wall = time.perf_counter() - start
+    if expected not in output.read_text():
+        sys.exit(f"{command[0]} did not show {expected}")
+    return Run(wall * 1e3, int(usage.read_text()) / 1024)
+
+
+def measure_live(
+    command: list[str], python: str, kind: str, threads: int, runs: int
+) -> list[float]:
+    expected = "descend" if threads else "updater"
+    # The heartbeat that times the pause makes the process look busy, so wall time goes without.
+    with Workload(python, kind, threads) as quiet:
+        timed = [run([*command, str(quiet.pid)], quiet, expected) for _ in range(runs)]
+    pauses = []
+    with Workload(python, kind, threads, "--heartbeat") as beating:
+        for _ in range(runs):
+            beating.reset()
+            run([*command, str(beating.pid)], beating, expected)
+            pauses.append(beating.longest_pause_ms())
+    wall = statistics.median(each.wall_ms for each in timed)
+    return [wall, statistics.median(pauses), max(each.peak_mib for each in timed)]
+
+
+def print_table(title: str, columns: list[str], rows: dict[str, list[float]]) -> None:
+    print(f"{title:28}" + "".join(f"{column:>10}" for column in columns))
+    for name, figures in rows.items():
+        print(f"  {name:26}" + "".join(f"{figure:10.1f}" for figure in figures))
+    if len(rows) == 2:
+        print(f"  {'ratio':26}" + "".join(f"{a / b:10.2f}" for a, b in zip(*rows.values())))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pyhang", default="build/pyhang")
+    parser.add_argument("--python", default="/usr/bin/python3", help="the target's interpreter")
+    parser.add_argument("--runs", type=int, default=5)
+    options = parser.parse_args()
+    for tool in ("py-spy", "time"):
+        if not shutil.which(tool):
+            sys.exit(f"{tool} is not on PATH; see docs/performance.md")
+    tools = {
+        "pyhang attach": [options.pyhang, "attach"],
+        "py-spy dump --native": ["py-spy", "dump", "--native", "--pid"],
+    }
+    for title, (kind, threads) in WORKLOADS.items():
+        rows = {
+            name: measure_live(command, options.python, kind, threads, options.runs)
+            for name, command in tools.items()
+        }
+        print_table(title, ["wall ms", "pause ms", "peak MiB"], rows)
+
+
+if __name__ == "__main__":
+    main()

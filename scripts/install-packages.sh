@@ -1,0 +1,37 @@
+#!/bin/sh
+# Installs those Debian or Ubuntu packages that are missing for each purpose given.
+# usage: install-packages.sh build|test|lint|bench...
+set -eu
+
+packages_for() {
+	case $1 in
+	build) echo gcc make libc6-dev python3 libdw-dev libelf-dev libunwind-dev libiberty-dev \
+		libjansson-dev libunistring-dev libstb-dev ;;
+	test) echo g++ binutils libcmocka-dev python3-dev python3-pytest python3-pytest-xdist ;;
+	lint) echo clang-format clang-tidy shellcheck mandoc ;;
+	bench) echo time ;;
+	*) echo "no such purpose: $1" >&2 && exit 2 ;;
+	esac
+}
+
+if ! command -v apt-get >/dev/null; then
+	echo "This is not Debian or Ubuntu; see $0 for the packages that you need." >&2
+	exit 0
+fi
+
+missing=
+for purpose; do
+	packages=$(packages_for "$purpose")
+	for package in $packages; do
+		dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' ||
+			missing="$missing $package"
+	done
+done
+[ -n "$missing" ] || exit 0
+
+as_root=
+[ "$(id -u)" = 0 ] || as_root=sudo
+echo "Installing:$missing"
+$as_root apt-get -qq update
+# shellcheck disable=SC2086 # a list of words
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends $missing >/dev/null

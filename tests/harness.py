@@ -1,0 +1,191 @@
+"""Starts the programs in fixtures/, and runs pyhang."""
+
+import contextlib
+import functools
+import json
+import os
+import re
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "fixtures"
+PYHANG = str(Path(os.environ.get("PYHANG", ROOT / "build/pyhang")).resolve())
+EXIT_STATUS = {"running": 0, "waiting": 0, "deadlock": 1, "crashed": 1}
+
+
+@dataclass(frozen=True)
+class Python:
+    path: str
+    version: tuple
+    free_threaded: bool
+    include: str
+
+    def __str__(self):
+        return "{}.{}.{}".format(*self.version) + "t" * self.free_threaded
+
+    def has(self, need):
+        if need == "libcuda":
+            return bool(os.environ.get("PYHANG_TEST_LIBCUDA"))
+        return can_import(self.path, need)
+
+
+@functools.lru_cache(maxsize=None)
+def can_import(python, module):
+    code = f"import importlib.util as u, sys; sys.exit(not u.find_spec({module!r}))"
+    return subprocess.call([python, "-c", code]) == 0
+
+
+def probe(path):
+    code = (
+        "import sys, sysconfig as s, json; print(json.dumps([sys.version_info[:3],"
+        " bool(s.get_config_var('Py_GIL_DISABLED')), s.get_paths()['include']]))"
+    )
+    version, free_threaded, include = json.loads(subprocess.check_output([path, "-c", code]))
+    return Python(path, tuple(version), free_threaded, include)
+
+
+PYTHONS = [probe(path) for path in os.environ.get("PYHANG_TEST_PYTHONS", sys.executable).split()]
+PYTHON = PYTHONS[0]
+
+
+def build(folder, python):
+    """Each NAME.c or NAME.cpp becomes libNAME.so; a first line `// flags: ...` adds flags."""
+    for source in [*folder.glob("*.c"), *folder.glob("*.cpp")]:
+        flags = re.match(r"// flags:(.*)", source.read_text())
+        compiler = "cc" if source.suffix == ".c" else "c++"
+        command = [compiler, "-O2", "-g", "-shared", "-fPIC", "-pthread", f"-I{python.include}"]
+        command += [source.name, "-o", f"lib{source.stem}.so", *(flags[1].split() if flags else [])]
+        subprocess.run(command, cwd=folder, check=True)
+
+
+def allow_cores():
+    resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
+
+
+@dataclass
+class Target:
+    process: subprocess.Popen
+    folder: Path
+
+    @property
+    def pid(self):
+        return self.process.pid
+
+    @property
+    def roles(self):
+        lines = (self.folder.parent / "truth").read_text().splitlines()
+        return {name: int(tid) for name, tid in map(str.split, lines)}
+
+    def attach(self, *flags):
+        return report("attach", self.pid, *flags)
+
+    def settled(self, condition, *flags):
+        """The first report that meets the condition: the hang takes a moment to form."""
+        return eventually(lambda: meeting(self.attach(*flags), condition))
+
+    def deadlocked(self, *flags):
+        return self.settled(lambda found: found["verdict"] == "deadlock", *flags)
+
+
+def meeting(value, condition):
+    assert condition(value), json.dumps(value)[:3000]
+    return value
+
+
+def eventually(attempt, seconds=20):
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return attempt()
+        except (AssertionError, LookupError):
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
+
+
+@contextlib.contextmanager
+def started(fixture, *arguments, python=PYTHON, prepare=None, launcher=None):
+    """Run a fixture in a scratch folder until it is ready; kill all of it afterwards."""
+    with tempfile.TemporaryDirectory(prefix="pyhang-") as scratch:
+        folder = Path(shutil.copytree(FIXTURES / fixture, Path(scratch, "app")))
+        build(folder, python)
+        if prepare:
+            prepare(folder)
+        truth, log = Path(scratch, "truth"), Path(scratch, "log")
+        truth.touch()
+        env = dict(os.environ, HANG_TRUTH=str(truth), HANG_TRACER=str(os.getpid()))
+        env.update(PYTHONPATH=str(FIXTURES), PYTHONDONTWRITEBYTECODE="1", PYTHONUTF8="1")
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                [*(launcher or [python.path]), "main.py", *map(str, arguments)],
+                cwd=folder,
+                env=env,
+                start_new_session=True,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                preexec_fn=allow_cores,
+            )
+        target = Target(process, folder)
+        try:
+            deadline = time.monotonic() + 120
+            while True:
+                over = process.poll() is not None or time.monotonic() > deadline
+                if "READY" in target.roles:
+                    break
+                assert not over, f"the fixture never got ready: {log.read_text()[-2000:]}"
+                time.sleep(0.01)
+            yield target
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def pyhang(*arguments, launcher=(), **options):
+    command = [*launcher, PYHANG, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=60, **options)
+    if "Sanitizer" in done.stderr or "runtime error" in done.stderr or done.returncode < 0:
+        raise RuntimeError(f"pyhang crashed with {done.returncode}: {done.stderr}")
+    return done
+
+
+def report(*arguments, **options):
+    done = pyhang(*arguments, "--json", **options)
+    assert done.stdout, done.stderr
+    found = json.loads(done.stdout)
+    assert done.returncode == EXIT_STATUS[found["verdict"]]
+    return found
+
+
+def refusal(*arguments, **options):
+    """What pyhang says when it gives no report."""
+    done = pyhang(*arguments, **options)
+    assert (done.returncode, done.stdout) == (2, "")
+    return done.stderr
+
+
+def threads(found):
+    return {t["tid"]: t for process in found["processes"] for t in process["threads"]}
+
+
+def functions(thread, kind=None):
+    return [f["function"] for f in thread["frames"] if kind in (None, f["kind"])]
+
+
+def in_order(wanted, sequence):
+    remaining = iter(sequence)
+    return all(item in remaining for item in wanted)
+
+
+def states(pid):
+    paths = Path(f"/proc/{pid}/task").glob("*/stat")
+    return {path.read_text().rpartition(")")[2][1] for path in paths}

@@ -1,0 +1,64 @@
+"""Compares a report with a case's expect.json. fixtures/README.md gives the rules."""
+
+from pathlib import Path
+
+from harness import threads
+
+# One thread holds these, so naming any other beside it is wrong.
+ONE_HOLDER = {
+    "gil",
+    "mutex",
+    "rwlock",
+    "spinlock",
+    "once",
+    "stdio",
+    "join",
+    "python-lock",
+    "pymutex",
+}
+
+
+def check_place(frames, wanted):
+    places = [f"{Path(frame['file'] or '').name}:{frame['line']}" for frame in frames]
+    in_file = [place for place in places if place.split(":")[0] == wanted.split(":")[0]]
+    assert in_file[:1] == [wanted]
+
+
+def check_lines(expect, found, roles):
+    for role, wanted in expect.get("lines", {}).items():
+        check_place(threads(found)[roles[role]]["frames"], wanted)
+    tasks = {task["name"]: task for process in found["processes"] for task in process["tasks"]}
+    for name, wanted in expect.get("task_lines", {}).items():
+        check_place(tasks[name]["frames"], wanted)
+    for function, wanted in expect.get("native_lines", {}).items():
+        frames = threads(found)[roles[expect["root"]]]["frames"]
+        check_place([frame for frame in frames if function in (frame["function"] or "")], wanted)
+
+
+def check_wait(found, roles, waiter, kind, holder):
+    if kind == "task":
+        assert [w["holder_tasks"] for w in found["waits"] if w.get("task") == waiter] == [[holder]]
+        return
+    waits = [w for w in found["waits"] if w["waiter"] == roles[waiter] and "task" not in w]
+    assert [wait["resource"]["kind"] for wait in waits] == [kind], waiter
+    holders = set(waits[0]["holders"])
+    if holder is None:
+        assert kind not in ONE_HOLDER or not holders
+    elif kind in ONE_HOLDER:
+        assert holders == {roles[holder]}, waiter
+    else:
+        assert roles[holder] in holders, waiter
+
+
+def check(expect, found, roles):
+    assert found["verdict"] == expect["verdict"]
+    check_lines(expect, found, roles)
+    for wait in expect.get("waits", []):
+        check_wait(found, roles, *wait)
+    first = found["findings"][0]
+    for key in {"pattern", "certainty"} & expect.keys():
+        assert first[key] == expect[key]
+    if "root" in expect:
+        assert first["threads"][0] == roles[expect["root"]]
+    if "signal" in expect:
+        assert found["processes"][0]["signal"] == expect["signal"]

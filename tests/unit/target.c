@@ -1,0 +1,108 @@
+#include "unit.h"
+
+#include "../../src/target/internal.h"
+
+#include <fcntl.h>
+
+static uint8_t fill;
+
+/* Two readable pages at 0x10000, and a device after them. */
+static size_t read_fake(struct process *process, addr_t address, void *buffer, size_t size)
+{
+	assert_true(address + size <= 0x12000 || address >= 0x13000);
+	size = address >= 0x10000 && address < 0x12000 ? size : 0;
+	memset(buffer, fill, size);
+	return size;
+}
+
+static struct memory *fake_memory(void)
+{
+	static const struct process_source source = {.read = read_fake};
+	struct process *process = NEW(struct process, .source = &source);
+	process->mappings =
+		proc_parse_maps(text_format("10000-12000 rw-p 00000000 00:00 0 \n"
+					    "12000-13000 rw-s 00000000 00:05 9   /dev/nvidia0\n"));
+	return memory_create(process);
+}
+
+static void unreadable_memory_is_an_error_and_devices_are_left_alone(void **state)
+{
+	struct memory *memory = fake_memory();
+	uint64_t word;
+	assert_true(memory_read(memory, 0x11ff8, &word, sizeof(word)));
+	assert_false(memory_read(memory, 0x11ffc, &word, sizeof(word)));
+	assert_false(memory_read(memory, 0x20000, &word, sizeof(word)));
+	assert_false(memory_read(memory, UINT64_MAX - 3, &word, sizeof(word)));
+	assert_null(memory_copy(memory, 0x11000, 0x2000));
+}
+
+static void what_a_pause_copied_stays_and_later_reads_are_counted(void **state)
+{
+	struct memory *memory = fake_memory();
+	fill = 1;
+	memory_set_paused(memory, true);
+	memory_prefetch(memory, 0x10000, 0x1000);
+	memory_set_paused(memory, false);
+	fill = 2;
+	assert_int_equal(memory_pointer(memory, 0x10ff8) & 0xff, 1);
+	assert_int_equal(memory_late_reads(memory), 0);
+	assert_int_equal(memory_pointer(memory, 0x11000) & 0xff, 2);
+	assert_int_equal(memory_late_reads(memory), 1);
+	memory_forget(memory);
+	assert_int_equal(memory_pointer(memory, 0x10ff8) & 0xff, 2);
+}
+
+static void paths_keep_their_spaces(void **state)
+{
+	const struct mapping *mapping = proc_parse_maps(
+		text_format("1000-2000 r-xp 00003000 08:01 12    /my app/lib x.so (deleted)\n"));
+	assert_string_equal(mapping->path, "/my app/lib x.so");
+	assert_true(mapping->deleted && mapping->executable && !mapping->writable);
+	assert_int_equal(mapping->offset, 0x3000);
+}
+
+static void only_regular_files_are_opened(void **state)
+{
+	assert_int_equal(open_regular_file(AT_FDCWD, "/dev/null"), -1);
+	assert_int_equal(open_regular_file(AT_FDCWD, "/"), -1);
+	AUTO_CLOSE int root = open("/proc/self", O_PATH);
+	AUTO_CLOSE int inside = open_regular_file(root, "/stat");
+	assert_true(inside >= 0);
+	assert_int_equal(open_regular_file(root, "/../../etc/passwd"), -1);
+}
+
+/* Yama is a setting of the whole machine, so its refusals are tested from the facts. */
+static void refusals_name_cause_and_cure(void **state)
+{
+	static const struct {
+		struct access_facts facts;
+		const char *cause, *cure;
+	} refusals[] = {
+		{{7, 1000, 1000, false, false, 1}, "only its ancestors", "sudo pyhang attach 7"},
+		{{7, 1000, 1000, false, false, 2}, "ptrace_scope is 2", "sudo"},
+		{{7, 0, 0, true, false, 3}, "forbids all tracing", "core"},
+		{{7, 1000, 33, false, false, 1}, "another user (uid 33)", "sudo"},
+		{{7, 0, 0, false, true, 1},
+		 "container lacks the capability",
+		 "--cap-add SYS_PTRACE"},
+		{{7, 1000, 1000, false, false, 0}, "not dumpable", "sudo"},
+		{{7, 0, 0, true, true, 0}, "seccomp", "host"},
+	};
+	for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+		const struct error *error = access_explain(&refusals[i].facts);
+		assert_contains(error->message, refusals[i].cause);
+		assert_contains(error->help, refusals[i].cure);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(unreadable_memory_is_an_error_and_devices_are_left_alone),
+		TEST(what_a_pause_copied_stays_and_later_reads_are_counted),
+		TEST(paths_keep_their_spaces),
+		TEST(only_regular_files_are_opened),
+		TEST(refusals_name_cause_and_cure),
+	};
+	return cmocka_run_group_tests_name("target", tests, NULL, NULL);
+}
