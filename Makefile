@@ -8,15 +8,18 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iinclude
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -pthread -MMD -MP $(CPPFLAGS) $(CFLAGS)
-LIBRARIES := -ldw -lelf -lunwind-generic -liberty -ljansson -lunistring
+# The shared libarchive brings a dozen libraries, and would double the time of a short look.
+LIBRARIES := -ldw -lelf -lunwind-generic -liberty -ljansson -lunistring \
+	-l:libarchive.a -lzstd -llz4 -llzma -lz
 
 SOURCES := $(wildcard src/*/*.c src/python/layouts/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MAIN := $(BUILD)/src/cli/main.o
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 HANDWRITTEN_C := $(wildcard include/*/*.h src/*/*.[ch] tests/*/*.[ch] fixtures/*/*/*.c)
 
-.PHONY: all test unit-test lint bench install clean
+.PHONY: all test unit-test fuzz fuzzers lint bench install clean
 all: $(BUILD)/pyhang
 
 $(BUILD)/pyhang: $(OBJECTS)
@@ -38,6 +41,13 @@ unit-test: $(UNIT_TESTS)
 test: unit-test $(BUILD)/pyhang
 	PYHANG=$(BUILD)/pyhang $(PYTHON) -m pytest -ra tests $(PYTEST_FLAGS)
 
+fuzz:
+	$(MAKE) fuzzers BUILD=$(BUILD)/fuzz CC=clang SANITIZE=1 CFLAGS='-O1 -g -fsanitize=fuzzer-no-link'
+
+fuzzers: $(FUZZERS)
+$(FUZZERS): %: %.o $(filter-out $(MAIN),$(OBJECTS))
+	$(COMPILE) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
 lint:
 	clang-format --dry-run --Werror $(HANDWRITTEN_C) $(wildcard fixtures/*/*/*.cpp)
 	printf '%s\n' $(filter %.c,$(HANDWRITTEN_C)) | xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- \
@@ -58,4 +68,4 @@ install: $(BUILD)/pyhang
 clean:
 	rm -rf $(BUILD)
 
--include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d)
+-include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d) $(FUZZERS:=.d)

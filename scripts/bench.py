@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Measure a look beside py-spy's: wall time, the target's longest pause, and peak memory.
+"""Measure a look beside py-spy's and pystack's: wall time, the target's pause, and peak memory.
 
-Needs cc, GNU time, and py-spy on PATH. Each figure is the median of --runs.
+Needs cc, GNU time, py-spy and pystack on PATH, and core files. Each figure is the median of --runs.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ def run(command: list[str], workload: Workload, expected: str) -> Run:
     usage, output = workload.folder / "usage", workload.folder / "output"
     with output.open("w") as sink:
         start = time.perf_counter()
-        subprocess.call(["time", "-qf", "%M", "-o", usage, *command], stdout=sink)
+        subprocess.call(["time", "-qf", "%M", "-o", usage, *command], stdout=sink, stderr=sink)
         wall = time.perf_counter() - start
     if expected not in output.read_text():
         sys.exit(f"{command[0]} did not show {expected}")
@@ -57,6 +57,19 @@ def measure_live(
     return [wall, statistics.median(pauses), max(each.peak_mib for each in timed)]
 
 
+def measure_core(
+    tools: dict[str, list[str]], python: str, heap_gib: int, runs: int
+) -> dict[str, list[float]]:
+    rows = {}
+    with Workload(python, "locks", 64, f"--heap-gib={heap_gib}") as workload:
+        core = workload.dump_core()
+        for name, command in tools.items():
+            timed = [run([*command, str(core)], workload, "descend") for _ in range(runs)]
+            wall = statistics.median(each.wall_ms for each in timed)
+            rows[name] = [wall, max(each.peak_mib for each in timed)]
+    return rows
+
+
 def print_table(title: str, columns: list[str], rows: dict[str, list[float]]) -> None:
     print(f"{title:28}" + "".join(f"{column:>10}" for column in columns))
     for name, figures in rows.items():
@@ -71,7 +84,7 @@ def main() -> None:
     parser.add_argument("--python", default="/usr/bin/python3", help="the target's interpreter")
     parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
-    for tool in ("py-spy", "time"):
+    for tool in ("py-spy", "pystack", "time"):
         if not shutil.which(tool):
             sys.exit(f"{tool} is not on PATH; see docs/performance.md")
     tools = {
@@ -84,6 +97,13 @@ def main() -> None:
             for name, command in tools.items()
         }
         print_table(title, ["wall ms", "pause ms", "peak MiB"], rows)
+    tools = {
+        "pyhang core": [options.pyhang, "core"],
+        "pystack core --native-all": ["pystack", "core", "--native-all"],
+    }
+    for title, heap_gib in {"core, 64 threads": 0, "the same with 10 GiB": 10}.items():
+        rows = measure_core(tools, options.python, heap_gib, options.runs)
+        print_table(title, ["wall ms", "peak MiB"], rows)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,18 @@
 #!/bin/sh
 # Installs those Debian or Ubuntu packages that are missing for each purpose given.
-# usage: install-packages.sh build|test|lint|bench...
+# usage: install-packages.sh build|test|lint|bench|fuzz...
 set -eu
 
 packages_for() {
 	case $1 in
 	build) echo gcc make libc6-dev python3 libdw-dev libelf-dev libunwind-dev libiberty-dev \
-		libjansson-dev libunistring-dev libstb-dev ;;
-	test) echo g++ binutils libcmocka-dev python3-dev python3-pytest python3-pytest-xdist ;;
+		libjansson-dev libunistring-dev libstb-dev libarchive-dev libzstd-dev liblz4-dev \
+		liblzma-dev zlib1g-dev ;;
+	test) echo g++ binutils libcmocka-dev python3-dev python3-pytest python3-pytest-xdist \
+		gdb xz-utils zstd lz4 ;;
 	lint) echo clang-format clang-tidy shellcheck mandoc ;;
 	bench) echo time ;;
+	fuzz) echo clang libclang-rt-dev ;;
 	*) echo "no such purpose: $1" >&2 && exit 2 ;;
 	esac
 }

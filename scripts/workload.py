@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import mmap
 import os
+import resource
+import signal
 import struct
 import subprocess
 import tempfile
@@ -71,6 +73,13 @@ class Workload:
 
     def __getitem__(self, slot: str) -> int:
         return int(struct.unpack_from("q", self.page, 8 * SLOTS.index(slot))[0])
+
+    def dump_core(self) -> Path:
+        limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
+        resource.prlimit(self.pid, resource.RLIMIT_CORE, (limit, limit))
+        self.process.send_signal(signal.SIGABRT)
+        self.process.wait()
+        return next(self.folder.glob("core*"))
 
     def reset(self) -> None:
         self.page[8 : 8 * len(SLOTS)] = bytes(8 * (len(SLOTS) - 1))

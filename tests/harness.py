@@ -15,6 +15,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "fixtures"
 PYHANG = str(Path(os.environ.get("PYHANG", ROOT / "build/pyhang")).resolve())
@@ -54,6 +56,18 @@ def probe(path):
 
 PYTHONS = [probe(path) for path in os.environ.get("PYHANG_TEST_PYTHONS", sys.executable).split()]
 PYTHON = PYTHONS[0]
+needs_cores = pytest.mark.skipif(
+    not re.fullmatch(r"core[^/]*", Path("/proc/sys/kernel/core_pattern").read_text())
+    or resource.getrlimit(resource.RLIMIT_CORE)[1] == 0,
+    reason="needs core files, and a kernel.core_pattern that is a plain name",
+)
+
+
+def needing(*modules):
+    """As test parameters: the first interpreter that has these modules, or a skip."""
+    found = next((python for python in PYTHONS if all(map(python.has, modules))), None)
+    skip = pytest.mark.skipif(not found, reason=f"needs {', '.join(modules)}")
+    return [pytest.param(found, marks=skip)]
 
 
 def build(folder, python):
@@ -67,6 +81,8 @@ def build(folder, python):
 
 
 def allow_cores():
+    # A shell starts its background jobs with SIGQUIT ignored.
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
 
 
@@ -86,6 +102,13 @@ class Target:
 
     def attach(self, *flags):
         return report("attach", self.pid, *flags)
+
+    def core(self, sent=None):
+        """The core that the process leaves, by itself or on this signal."""
+        if sent:
+            self.process.send_signal(sent)
+        self.process.wait(timeout=60)
+        return next(self.folder.glob("core*"))
 
     def settled(self, condition, *flags):
         """The first report that meets the condition: the hang takes a moment to form."""

@@ -101,6 +101,10 @@ bool text_matches(const char *text, const char *const *patterns);
 const char *text_valid(const char *text);
 /** As text_valid(), with control and direction characters spelled out too: safe on a terminal. */
 const char *text_printable(const char *text);
+/** Bytes as a literal in @p quote marks. Those beyond ASCII are escaped unless @p is_text. */
+const char *text_quoted(const char *bytes, size_t size, char quote, bool is_text);
+/** With the fewest digits that read back as the same number. */
+const char *text_of_double(double value);
 
 /** The whole of an open file, with a NUL added; NULL on failure or beyond @p limit bytes. */
 char *file_read_all(int descriptor, size_t limit, size_t *size_ret);

@@ -12,10 +12,19 @@ enum frame_origin {
 	ORIGIN_RUNTIME, /**< libc, the C++ runtime, the interpreter and its modules. */
 };
 
+/** Limits of --locals: per frame, and in bytes for one string and for a whole value. */
+enum { MAX_VARIABLES_SHOWN = 100, MAX_TEXT_SHOWN = 100, MAX_VALUE_SHOWN = 400 };
+
+struct variable {
+	const char *name, *value;
+	bool is_argument;
+};
+
 /** What is not known is NULL or 0. The strings are the target's, and not yet escaped. */
 struct frame {
 	bool python;
 	bool inlined;
+	bool is_support; /**< It is libc's, the loader's or the C++ runtime's. */
 	enum frame_origin origin;
 	const char *function;
 	const char *file;
@@ -24,6 +33,8 @@ struct frame {
 	const char *module; /**< Native only, as are the next two. */
 	addr_t address;
 	uint64_t offset; /**< Of the address in the module's file, as addr2line takes it. */
+	struct variable
+		*variables; /**< Array; only with --locals, and the frame is then not shared. */
 };
 
 /** "train.py:34 in step", "store_count (libstore.so, store.c:18)" or "libcuda.so.1+0x1f2e". */

@@ -69,12 +69,39 @@ struct thread_report {
 	bool working;
 	/** It stood in the same call at every look. Only then do inferences about it count. */
 	bool steady;
-	double processor_share; /**< While it was watched; negative if it was not. */
-	int64_t user_time, system_time;
-	const struct frame *cuda_call; /**< The CUDA call that it is in, or NULL. */
+	double processor_share;		/**< While it was watched; negative if it was not. */
+	int64_t user_time, system_time; /**< Negative if not known. */
+	const struct frame *cuda_call;	/**< The CUDA call that it is in, or NULL. */
 	bool in_cuda_callback;
 	const struct frame **frames; /**< Array, innermost first. */
 	bool stack_complete, stack_scanned;
+};
+
+enum crash_kind {
+	CRASH_SIGNAL,
+	CRASH_NULL_POINTER,
+	CRASH_BAD_ACCESS,
+	CRASH_STACK_OVERFLOW,
+	CRASH_BUS_ERROR,
+	CRASH_ARITHMETIC,
+	CRASH_ILLEGAL_INSTRUCTION,
+	CRASH_ABORT,
+	CRASH_EXCEPTION,
+};
+
+struct crash {
+	enum crash_kind kind;
+	const char *signal; /**< The first one, where a handler then raised another. */
+	pid_t tid;
+	const char *cause; /**< "a null pointer (address 0x8)" */
+	bool has_address;
+	addr_t address;
+	const char *exception; /**< Its C++ type, or NULL. */
+	const char *message;   /**< glibc's or the exception's, or NULL. */
+};
+
+struct missing_file {
+	const char *path, *build_id;
 };
 
 struct process_report {
@@ -85,7 +112,11 @@ struct process_report {
 	const char *python_version;
 	bool free_threaded;
 	bool stopped;
-	struct thread_report *threads; /**< Array, the main thread first. */
+	bool from_core;
+	const char *signal;		    /**< That ended it, or NULL. */
+	const struct crash *crash;	    /**< NULL where the signal came from outside. */
+	struct missing_file *missing_files; /**< Array. */
+	struct thread_report *threads;	    /**< Array, the main thread first. */
 };
 
 enum severity { SEVERITY_FATAL, SEVERITY_SUSPECT, SEVERITY_INFO };
@@ -112,7 +143,7 @@ struct finding {
 	pid_t *stuck_behind; /**< Array. */
 };
 
-enum verdict { VERDICT_WAITING, VERDICT_RUNNING, VERDICT_DEADLOCK };
+enum verdict { VERDICT_WAITING, VERDICT_RUNNING, VERDICT_DEADLOCK, VERDICT_CRASHED };
 
 struct report {
 	enum verdict verdict;

@@ -15,8 +15,9 @@ struct site {
 	addr_t address;	       /**< Within the instruction: before a return address. */
 	struct module *module; /**< NULL for generated code. */
 	const char *symbol;    /**< Mangled; NULL unless the address lies within a symbol. */
-	const struct frame *
-		*frames[2]; /**< What native_describe() found, without and with lines. */
+	/** What native_describe() found, without and with lines. */
+	const struct frame **frames[2];
+	void *scopes; /**< The DWARF blocks that cover it. */
 };
 
 struct native_frame {
@@ -28,12 +29,14 @@ struct native_frame {
 
 struct native_stack {
 	struct native_frame *frames; /**< Array, innermost first. */
+	struct registers *registers; /**< Array, for each frame; only if variables are wanted. */
 	bool complete;		     /**< It reaches the start of the thread. */
 	bool scanned;		     /**< Some frame was found by searching the stack. */
 };
 
 struct native_options {
 	const char **debug_directories; /**< Array; searched before /usr/lib/debug. */
+	bool variables;
 };
 
 struct symbol {
@@ -50,6 +53,12 @@ struct native_stack native_unwind(struct native *native, const struct thread *th
 void native_name_sites(struct native *native);
 /** The frames at a site as an array, inlined ones first. Only @p with_lines opens DWARF. */
 const struct frame **native_describe(struct native *native, struct site *site, bool with_lines);
+/**
+ * The variables of frame @p index, once it was described with lines: an array of arrays, one for
+ * each frame that native_describe() gave.
+ */
+struct variable **native_variables(struct native *native, const struct native_stack *stack,
+				   size_t index);
 /**
  * The exported name of the function that frame @p index was called as. That is its own symbol,
  * unless it has none because the function that was called jumped on to a hidden one.

@@ -48,3 +48,14 @@ addr_t variable_named(const struct python_variable *variables, const char *name)
 /** A global of an imported module. */
 addr_t python_global(struct python *python, const struct python_interpreter *interpreter,
 		     const char *module, const char *name);
+/** The code of a Python function; NULL for anything else. */
+struct python_code *function_code(struct python *python, addr_t function);
+/** Much as repr() would give it, in at most MAX_VALUE_SHOWN bytes. */
+const char *object_repr(struct python *python, addr_t object);
+
+/** The variables that are bound, as an array, with cells opened. */
+struct python_variable *frame_variables(struct python *python, const struct python_frame *frame);
+/** Accepts NULL for the frame. */
+addr_t frame_get(struct python *python, const struct python_frame *frame, const char *name);
+/** The same as text, for a report. */
+struct variable *python_variables(struct python *python, const struct python_frame *frame);

@@ -59,6 +59,8 @@ enum call_kind {
 	CALL_WAIT_SIGNAL,
 	/** A timed futex wait, sleep or poll that was interrupted once; its arguments remain. */
 	CALL_RESTARTED,
+	/** A signal handler took the place of its number; its arguments remain. */
+	CALL_INTERRUPTED,
 };
 
 /** The system call that a thread is in. */
@@ -90,6 +92,16 @@ uint64_t processor_first_argument(const struct registers *registers);
 /** If @p registers are at the return from a signal handler, reads those that were interrupted. */
 bool processor_signal_return(struct memory *memory, const struct registers *registers,
 			     struct registers *interrupted_ret);
+/** What a thread was doing when a signal handler was run in it. */
+struct interruption {
+	struct registers registers;
+	struct system_call call;
+	int fault_signal; /**< That its last processor fault gave; 0 if it had none. */
+	bool fault_address_known;
+	addr_t fault_address;
+};
+/** Reads the context that the return from a handler has at its @p stack_pointer. */
+bool processor_interruption(struct memory *memory, addr_t stack_pointer, struct interruption *ret);
 /** Whether a call instruction ends at @p address, so that it may be a return address. */
 bool processor_follows_call(struct memory *memory, addr_t address);
 /** What the call that ends at @p address went to, through the PLT or GOT; 0 if it cannot be told.

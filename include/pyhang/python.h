@@ -32,6 +32,10 @@ struct python_code {
 	int first_traceable;	/**< A frame that is before this offset is still being set up. */
 	struct line_run *lines; /**< Array. */
 	struct map places;
+	/* Read on demand. */
+	bool has_variable_names;
+	const char **variable_names; /**< Array, for each slot before the value stack. */
+	size_t plain_variables;	     /**< Before 3.11, the cells are numbered from here. */
 };
 
 struct python_frame {

@@ -42,9 +42,17 @@ struct module {
 	bool file_sought;
 	int descriptor;
 	Elf *elf;
-	const char *file_problem;   /**< Why there is no file. */
+	const char *file_problem; /**< Why there is no file, or why one was passed over. */
+	uint64_t segments_hash;
+	bool unchecked;		    /**< A core lacks its header, so that too came from the file. */
 	struct module_names *names; /**< The native stage's. */
 };
+
+static inline bool module_is_support(const struct module *module)
+{
+	return module && (module->role == MODULE_LIBC || module->role == MODULE_LOADER ||
+			  module->role == MODULE_CXX_RUNTIME);
+}
 
 struct thread {
 	pid_t tid;	 /**< As pyhang's pid namespace sees it. */
@@ -59,6 +67,13 @@ struct thread {
 	struct system_call call;
 	int64_t user_time, system_time;
 	uint64_t switches; /**< Counted by thread_mark(). */
+};
+
+/** The signal that made a core, as siginfo_t tells it. All zeroes if there was none. */
+struct ending {
+	int signal, code;
+	pid_t tid, sender;
+	addr_t address;
 };
 
 struct process {
@@ -78,7 +93,9 @@ struct process {
 	uint64_t caught_signals; /**< Bit 0 for signal 1. */
 	const char **warnings;	 /**< Array. */
 	const struct process_source *source;
-	struct live *live;
+	struct ending ending;
+	struct live *live; /**< One of these two is NULL. */
+	struct core *core;
 };
 
 /** What differs between the kinds of process. */
@@ -144,6 +161,19 @@ Elf *elf_open_matching(int descriptor, const char *build_id);
 /** Opens a regular file for reading, with @p root as its "/" (or AT_FDCWD); never a FIFO or a
  * device. */
 int open_regular_file(int root, const char *path);
+
+/* Cores. */
+
+struct core_options {
+	const char *executable, *sysroot; /**< Or NULL. */
+	const char **library_paths;	  /**< Array. */
+	uint64_t max_size;		  /**< Of a core that has to be unpacked, in bytes. */
+	/** Told how unpacking goes, and given zeroes at its end. May be NULL. */
+	void (*progress)(uint64_t done, uint64_t total);
+};
+
+/** Opens a plain or compressed core; "-" is standard input. One that is cut short is no error. */
+struct error *core_open(const char *path, const struct core_options *options, struct process **ret);
 
 /* Live processes. */
 

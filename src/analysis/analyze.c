@@ -99,17 +99,19 @@ void analyze(struct report *report)
 	for (enum tier tier = TIER_CERTAIN; tier < TIER_COUNT; tier++)
 		solve(&analysis, tier);
 	report->findings = NULL;
+	bool crashed = find_crashes(&analysis);
 	find_deadlocks(&analysis, TIER_LIKELY);
 	find_deadlocks(&analysis, TIER_UNTIMED);
-	find_obstacles(&analysis);
+	if (!crashed)
+		find_obstacles(&analysis);
 	report->findings = ranked(report->findings);
 
-	report->verdict = VERDICT_WAITING;
+	report->verdict = crashed ? VERDICT_CRASHED : VERDICT_WAITING;
 	FOR_EACH (node, analysis.nodes) {
 		if (node->wait)
 			node->wait->deadlocked = node->stuck[TIER_LIKELY];
 		if (node->stuck[TIER_LIKELY])
-			report->verdict = VERDICT_DEADLOCK;
+			report->verdict = MAX(report->verdict, VERDICT_DEADLOCK);
 		else if (node->thread->working && !node->process->stopped)
 			report->verdict = MAX(report->verdict, VERDICT_RUNNING);
 	}

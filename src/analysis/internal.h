@@ -33,6 +33,8 @@ struct release release_at(const struct node *node, enum tier tier);
 struct finding *finding_add(struct analysis *analysis, struct node **members,
 			    enum severity severity);
 
+/** Adds the finding for a crash, if there was one. */
+bool find_crashes(struct analysis *analysis);
 /** Findings for the actors that are stuck at @p tier and have none yet. */
 void find_deadlocks(struct analysis *analysis, enum tier tier);
 /** Findings for the processes that have no deadlock. */
@@ -46,6 +48,8 @@ void explain_standstill(struct finding *finding, const struct node *first);
 /** "MainThread", in quotes; and the same with its id. */
 const char *node_name(const struct node *node);
 const char *node_subject(const struct node *node);
+/** Whether code from this file is the compiler's own, put inline. */
+bool is_system_header(const char *file);
 /** Where it stands in the program: the user's line, and the library that it is in. */
 struct detail *node_details(const struct node *node);
 /** What it is doing, and with the GIL if it has that. */

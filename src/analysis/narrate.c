@@ -31,6 +31,11 @@ static ptrdiff_t find_python_line(const struct frame **frames)
 	return best;
 }
 
+bool is_system_header(const char *file)
+{
+	return MATCHES(file, "*/include/c++/*", "/usr/include/*", "/rustc/*");
+}
+
 /* Past what the compiler's own headers put inline, and preferably with a name. */
 static ptrdiff_t find_library_frame(const struct frame **frames)
 {
@@ -40,7 +45,7 @@ static ptrdiff_t find_library_frame(const struct frame **frames)
 		if (first >= 0 && !text_equals(frame->module, frames[first]->module))
 			break;
 		if (frame->origin != ORIGIN_LIBRARY || text_equals(frame->function, "_start") ||
-		    MATCHES(frame->file, "*/include/c++/*", "/usr/include/*", "/rustc/*"))
+		    is_system_header(frame->file))
 			continue;
 		if (frame->function)
 			return i;

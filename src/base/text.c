@@ -152,6 +152,33 @@ const char *text_printable(const char *text)
 	return escaped(text, true);
 }
 
+const char *text_quoted(const char *bytes, size_t size, char quote, bool is_text)
+{
+	static const char special[] = "\n\r\t\\", letters[] = "nrt\\";
+	char *text = arena_alloc(4 * size + 3), *next = text;
+	*next++ = quote;
+	for (size_t i = 0; i < size; i++) {
+		uint8_t byte = (uint8_t)bytes[i];
+		const char *known = byte ? strchr(special, byte) : NULL;
+		if (known || bytes[i] == quote)
+			next += snprintf(next, 3, "\\%c", known ? letters[known - special] : quote);
+		else if (byte < ' ' || (byte >= 0x7f && !is_text))
+			next += snprintf(next, 5, "\\x%02x", byte);
+		else
+			*next++ = bytes[i];
+	}
+	*next = quote;
+	return text;
+}
+
+const char *text_of_double(double value)
+{
+	const char *text = NULL;
+	for (int digits = 15; digits <= 17 && (!text || strtod(text, NULL) != value); digits++)
+		text = text_format("%.*g", digits, value);
+	return text;
+}
+
 char *file_read_all(int descriptor, size_t limit, size_t *size_ret)
 {
 	char *bytes = NULL;

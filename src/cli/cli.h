@@ -5,7 +5,7 @@
 #include <pyhang/report.h>
 
 enum { EXIT_HEALTHY, EXIT_HUNG, EXIT_TROUBLE };
-enum command_id { ATTACH = 1 << 0 };
+enum command_id { ATTACH = 1 << 0, CORE = 1 << 1 };
 
 struct options {
 	const char **operands; /**< Array, after the command's name. */
@@ -24,7 +24,7 @@ struct command {
 	struct error *(*run)(const struct options *options, struct report *ret);
 };
 
-extern const struct command attach_command;
+extern const struct command attach_command, core_command;
 extern const struct command *const commands[]; /**< Ends in NULL. */
 
 struct error *options_parse(int argc, char **argv, struct options *ret);

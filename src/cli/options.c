@@ -1,8 +1,9 @@
 #include "cli.h"
 
+#include <ctype.h>
 #include <getopt.h>
 
-const struct command *const commands[] = {&attach_command, NULL};
+const struct command *const commands[] = {&attach_command, &core_command, NULL};
 
 enum { EVERY = ~0, FIRST_LONG_OPTION = 256 };
 
@@ -12,7 +13,11 @@ enum option_id {
 	OUTPUT,
 	FAIL_ON,
 	ALL_FRAMES,
+	LOCALS,
 	DEBUG_DIR,
+	SYSROOT,
+	LIB_PATH,
+	MAX_SIZE,
 	WATCH,
 	NO_CHILDREN,
 	NO_STOP,
@@ -34,8 +39,14 @@ static const struct option_row {
 		     "exit with 1 on fatal (the default) or suspect findings"},
 	[ALL_FRAMES] = {"all-frames", NULL, 0, EVERY,
 			"show the frames of libc and the interpreter too"},
+	[LOCALS] = {"locals", NULL, 0, EVERY, "show arguments and locals, which may hold secrets"},
 	[DEBUG_DIR] = {"debug-dir", "DIR", 0, EVERY,
 		       "also look for debug files in DIR; repeatable"},
+	[SYSROOT] = {"sysroot", "DIR", 0, CORE,
+		     "the root of the machine or container that made the core"},
+	[LIB_PATH] = {"lib-path", "DIR", 0, CORE,
+		      "look for libraries by name in DIR first; repeatable"},
+	[MAX_SIZE] = {"max-size", "SIZE", 0, CORE, "unpack a core of up to this size (1T)"},
 	[WATCH] = {"watch", "TIME", 0, ATTACH,
 		   "watch a busy process this long (250ms; 0 for one look)"},
 	[NO_CHILDREN] = {"no-children", NULL, 0, ATTACH, "leave out the descendants"},
@@ -70,6 +81,19 @@ static struct error *choose_stop(struct options *options, enum stop_mode mode)
 	return NULL;
 }
 
+static struct error *choose_size(struct options *options, const char *text)
+{
+	static const char units[] = "KMGT";
+	char *end;
+	double size = strtod(text, &end);
+	const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+	size *= unit ? (double)(1ULL << 10 * (unit - units + 1)) : 1;
+	if (!MATCHES(end + !!unit, "", "[bB]", "iB") || !(size >= 1 && size < 0x1p63))
+		return error_new("--max-size takes a size such as 500M or 2T, not \"%s\"", text);
+	options->look.core.max_size = (uint64_t)size;
+	return NULL;
+}
+
 static struct error *apply(struct options *options, enum option_id id, const char *argument)
 {
 	switch (id) {
@@ -88,6 +112,20 @@ static struct error *apply(struct options *options, enum option_id id, const cha
 	case ALL_FRAMES:
 		options->all_frames = true;
 		break;
+	case LOCALS:
+		options->look.native.variables = true;
+		break;
+	case SYSROOT:
+		options->look.core.sysroot = argument;
+		break;
+	case LIB_PATH:
+		for (char *list = text_format("%s", argument), *directory;
+		     (directory = strsep(&list, ":"));)
+			if (*directory)
+				arrput(options->look.core.library_paths, directory);
+		break;
+	case MAX_SIZE:
+		return choose_size(options, argument);
 	case DEBUG_DIR:
 		arrput(options->look.native.debug_directories, argument);
 		break;
@@ -164,7 +202,9 @@ static struct error *read_arguments(int argc, char **argv, struct options *optio
 struct error *options_parse(int argc, char **argv, struct options *ret)
 {
 	*ret = (struct options){.render = render_text,
-				.look = {.children = true, .watch = 250L * MILLISECOND}};
+				.look = {.children = true,
+					 .watch = 250L * MILLISECOND,
+					 .core.max_size = 1ULL << 40}};
 	bool given[COUNT_OF(rows)] = {0};
 	struct error *error = read_arguments(argc, argv, ret, given);
 	if (error)
@@ -197,6 +237,7 @@ void options_print_help(const struct command *command)
 		       text_format("%s--%s %s", letter, row->name, row->argument ?: ""),
 		       row->purpose);
 	}
-	puts("\nExit status: 0 running or waiting, 1 deadlock, 2 no report.\nSee pyhang(1) for "
+	puts("\nExit status: 0 running or waiting, 1 deadlock or crashed, 2 no report.\nSee "
+	     "pyhang(1) for "
 	     "more.");
 }

@@ -12,12 +12,6 @@ static enum module_role role_of(const struct native_frame *frame)
 	return frame->site->module ? frame->site->module->role : MODULE_OTHER;
 }
 
-static bool is_support(const struct native_frame *frame)
-{
-	enum module_role role = role_of(frame);
-	return role == MODULE_LIBC || role == MODULE_LOADER || role == MODULE_CXX_RUNTIME;
-}
-
 /* A program may bring its own allocator, and the driver then calls that as it would libc's. */
 static bool is_allocator(const struct native_frame *frame)
 {
@@ -28,7 +22,7 @@ static bool is_allocator(const struct native_frame *frame)
 static bool calls_back(const struct native_frame *frames, ptrdiff_t driver)
 {
 	for (ptrdiff_t i = driver; i > 0 && !frames[i].interrupted; i--)
-		if (!is_support(&frames[i - 1]))
+		if (!module_is_support(frames[i - 1].site->module))
 			return !is_allocator(&frames[i - 1]);
 	return false;
 }

@@ -2,6 +2,9 @@
 #include "subject.h"
 
 #include <pyhang/analysis.h>
+#include <pyhang/objects.h>
+
+enum { MAX_FRAMES_WITH_VARIABLES = 500 };
 
 struct subject *subject_create(struct process *process, const struct look_options *options)
 {
@@ -17,16 +20,46 @@ static const struct frame **describe(const struct subject *subject, struct site 
 	return shown ? native_describe(subject->native, site, true) : bare;
 }
 
+static const struct frame *with_variables(const struct frame *frame, struct variable *variables)
+{
+	if (!variables)
+		return frame;
+	struct frame *own = arena_copy(frame, sizeof(*frame));
+	own->variables = variables;
+	return own;
+}
+
+static void add_python_frame(const struct subject *subject, const struct python_frame *frame,
+			     const struct frame ***frames)
+{
+	bool wanted =
+		subject->options->native.variables && arrlen(*frames) < MAX_FRAMES_WITH_VARIABLES;
+	arrput(*frames, with_variables(frame->place,
+				       wanted ? python_variables(subject->python, frame) : NULL));
+}
+
+static void add_native_frames(const struct subject *subject, const struct native_stack *stack,
+			      const struct native_frame *frame, const struct frame ***frames)
+{
+	const struct frame **described = describe(subject, frame->site);
+	struct variable **variables = NULL;
+	if (described[0]->origin != ORIGIN_RUNTIME && arrlen(*frames) < MAX_FRAMES_WITH_VARIABLES)
+		variables =
+			native_variables(subject->native, stack, (size_t)(frame - stack->frames));
+	for (ptrdiff_t i = 0; i < arrlen(described); i++)
+		arrput(*frames,
+		       with_variables(described[i], i < arrlen(variables) ? variables[i] : NULL));
+}
+
 static const struct frame **frames_of(const struct subject *subject, const struct actor *actor)
 {
 	const struct frame **frames = NULL;
 	arrsetcap(frames, arrlenu(actor->calls));
 	FOR_EACH (call, actor->calls) {
 		if (call->python)
-			arrput(frames, call->python->place);
+			add_python_frame(subject, call->python, &frames);
 		else
-			FOR_EACH (frame, describe(subject, call->native->site))
-				arrput(frames, *frame);
+			add_native_frames(subject, &actor->stack, call->native, &frames);
 	}
 	return frames;
 }

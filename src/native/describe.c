@@ -37,7 +37,8 @@ static bool collect_scopes(Dwarf_Die *parent, Dwarf_Addr address, int depth, boo
 	return false;
 }
 
-Dwarf_Die *unit_scopes_at(Dwarf_Die *unit, Dwarf_Addr address)
+/* The blocks and functions that cover an address, as an array, innermost first. */
+static Dwarf_Die *unit_scopes_at(Dwarf_Die *unit, Dwarf_Addr address)
 {
 	Dwarf_Die *scopes = NULL;
 	if (!collect_scopes(unit, address, 0, false, &scopes))
@@ -51,7 +52,7 @@ static const char *string_of(Dwarf_Die *die, unsigned name)
 	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 }
 
-static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
+Dwarf_Word die_number(Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word number = 0;
@@ -80,16 +81,16 @@ static void add_frame(const struct frame ***frames, const struct frame *frame)
 }
 
 /* Adds the inlined frames, and leaves in @p frame the place of the function that holds them. */
-static void add_inlined(Dwarf_Die *unit, Dwarf_Addr address, struct frame *frame,
+static void add_inlined(Dwarf_Die *unit, Dwarf_Die *scopes, struct frame *frame,
 			const struct frame ***frames)
 {
-	Dwarf_Line *line = dwarf_getsrc_die(unit, address);
+	Dwarf_Line *line = dwarf_getsrc_die(unit, frame->offset);
 	frame->file = full_path(unit, dwarf_linesrc(line, NULL, NULL));
 	dwarf_lineno(line, &frame->line);
 
 	Dwarf_Files *files = NULL;
 	dwarf_getsrcfiles(unit, &files, NULL);
-	FOR_EACH (scope, unit_scopes_at(unit, address)) {
+	FOR_EACH (scope, scopes) {
 		if (dwarf_tag(scope) == DW_TAG_subprogram && !frame->function)
 			frame->function = function_name(scope);
 		if (dwarf_tag(scope) != DW_TAG_inlined_subroutine)
@@ -99,8 +100,8 @@ static void add_inlined(Dwarf_Die *unit, Dwarf_Addr address, struct frame *frame
 		inlined.function = function_name(scope);
 		add_frame(frames, &inlined);
 		frame->file = full_path(
-			unit, dwarf_filesrc(files, number_of(scope, DW_AT_call_file), NULL, NULL));
-		frame->line = (int)number_of(scope, DW_AT_call_line);
+			unit, dwarf_filesrc(files, die_number(scope, DW_AT_call_file), NULL, NULL));
+		frame->line = (int)die_number(scope, DW_AT_call_line);
 	}
 }
 
@@ -122,6 +123,7 @@ const struct frame **native_describe(struct native *native, struct site *site, b
 			      .address = site->address};
 	if (module) {
 		frame.module = module->path;
+		frame.is_support = module_is_support(module);
 		frame.offset = site->address - module->bias;
 	}
 	if (module && with_lines) {
@@ -132,8 +134,10 @@ const struct frame **native_describe(struct native *native, struct site *site, b
 								module->bias, site->address)
 							.name);
 		Dwarf_Die unit;
-		if (dwarf && module_find_unit(module, frame.offset, &unit))
-			add_inlined(&unit, frame.offset, &frame, frames);
+		if (dwarf && module_find_unit(module, frame.offset, &unit)) {
+			site->scopes = unit_scopes_at(&unit, frame.offset);
+			add_inlined(&unit, site->scopes, &frame, frames);
+		}
 	}
 	add_frame(frames, &frame);
 	return *frames;

@@ -35,8 +35,8 @@ struct symbol symbol_table_at(const struct symbol_table *table, addr_t bias, add
 /** From the module's file or its separate debug file; NULL if neither has any. */
 Dwarf *module_dwarf(struct module *module, const struct native_options *options);
 bool module_find_unit(struct module *module, Dwarf_Addr address, Dwarf_Die *ret);
-/** The blocks and functions that cover an address, as an array, innermost first. */
-Dwarf_Die *unit_scopes_at(Dwarf_Die *unit, Dwarf_Addr address);
+/** A numeric attribute; 0 if it is absent. */
+Dwarf_Word die_number(Dwarf_Die *die, unsigned name);
 
 enum step {
 	STEP_DONE,

@@ -39,6 +39,8 @@ struct native_stack native_unwind(struct native *native, const struct thread *th
 		addr_t address = exact ? pc : pc - 1;
 		arrput(stack.frames,
 		       ((struct native_frame){site_at(native, address), pc, sp, interrupted}));
+		if (native->options->variables)
+			arrput(stack.registers, registers);
 		interrupted = from_handler;
 		signal_frames += from_handler;
 		if (!from_handler) {

@@ -38,6 +38,13 @@ struct python_code *code_read(struct python *python, addr_t address)
 	return code;
 }
 
+struct python_code *function_code(struct python *python, addr_t function)
+{
+	return object_is(python, function, "function")
+		       ? code_read(python, POINTER(python, function, function_code))
+		       : NULL;
+}
+
 const struct frame *code_place(struct python *python, struct python_code *code, int offset)
 {
 	const struct frame *place = map_get(&code->places, (uint64_t)offset);

@@ -33,3 +33,11 @@ bool integer_read(struct python *python, addr_t object, uint64_t *magnitude_ret,
 		  bool *negative_ret);
 /** As object_text(), but remembered: for the strings that serve as names. */
 const char *object_name(struct python *python, addr_t text);
+const struct python_type *type_read(struct python *python, addr_t address);
+
+const char **code_variable_names(struct python *python, struct python_code *code);
+size_t code_argument_count(struct python *python, const struct python_code *code);
+/** The variables come first, and then the value stack. */
+addr_t frame_slot(struct python *python, const struct python_frame *frame, size_t index);
+/** What a cell holds; any other object is returned as it is. */
+addr_t cell_contents(struct python *python, addr_t object);

@@ -15,7 +15,7 @@ enum {
 };
 #define FLAG_TYPE (1ULL << 31)
 
-static const struct python_type *type_read(struct python *python, addr_t address)
+const struct python_type *type_read(struct python *python, addr_t address)
 {
 	const struct python_type *type = map_get(&python->types, address);
 	if (type || !address || address % sizeof(addr_t))

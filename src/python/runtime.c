@@ -32,7 +32,8 @@ int64_t field_read(struct python *python, addr_t base, int32_t offset, size_t si
 
 static struct version version_from_number(struct python *python, uint64_t number)
 {
-	struct version version = {(uint8_t)(number >> 24), (uint8_t)(number >> 16), (uint8_t)(number >> 8)};
+	struct version version = {(uint8_t)(number >> 24), (uint8_t)(number >> 16),
+				  (uint8_t)(number >> 8)};
 	unsigned level = number >> 4 & 0xf;
 	version.early = level < CANDIDATE;
 	const char *stage = level == CANDIDATE ? "rc" : text_format("%x", level);

@@ -25,7 +25,7 @@ static json_t *address(addr_t value)
 
 static json_t *seconds(int64_t nanoseconds)
 {
-	return json_real((double)nanoseconds / SECOND);
+	return nanoseconds < 0 ? json_null() : json_real((double)nanoseconds / SECOND);
 }
 
 static json_t *new_frame(const struct frame *frame)
@@ -49,6 +49,12 @@ static json_t *frame_json(struct map *made, const struct frame *frame)
 	if (json)
 		return json_incref(json);
 	json = new_frame(frame);
+	if (frame->variables)
+		json_object_set_new(json, "locals",
+				    ARRAY_OF(frame->variables, variable,
+					     json_pack("{so so sb}", "name", text(variable->name),
+						       "value", text(variable->value), "argument",
+						       variable->is_argument)));
 	map_put(made, (uintptr_t)frame, json);
 	return json;
 }
@@ -75,16 +81,35 @@ static json_t *thread_json(struct map *made, const struct thread_report *thread)
 		ARRAY_OF(thread->frames, frame, frame_json(made, *frame)));
 }
 
+static json_t *crash_json(const struct crash *crash)
+{
+	if (!crash)
+		return json_null();
+	return json_pack("{ss si so so so so}", "signal", crash->signal, "thread", crash->tid,
+			 "cause", text(crash->cause), "address",
+			 crash->has_address ? json_sprintf("0x%" PRIx64, crash->address)
+					    : json_null(),
+			 "exception", text(crash->exception), "message", text(crash->message));
+}
+
+static json_t *missing_json(const struct missing_file *file)
+{
+	return json_pack("{so so}", "path", text(file->path), "build_id", text(file->build_id));
+}
+
 static json_t *process_json(struct map *made, const struct process_report *process)
 {
 	json_t *python = process->is_python
 				 ? json_pack("{so sb}", "version", text(process->python_version),
 					     "free_threaded", process->free_threaded)
 				 : json_null();
-	return json_pack("{so si si so so sn sb so s[]}", "host", text(process->host), "pid",
-			 process->pid, "parent", process->parent, "command",
-			 ARRAY_OF(process->command, word, text(*word)), "python", python, "signal",
-			 "stopped", process->stopped, "threads",
+	return json_pack("{so si si so so ss so so so sb so s[]}", "host", text(process->host),
+			 "pid", process->pid, "parent", process->parent, "command",
+			 ARRAY_OF(process->command, word, text(*word)), "python", python, "source",
+			 process->from_core ? "core" : "live", "signal", text(process->signal),
+			 "crash", crash_json(process->crash), "missing_files",
+			 ARRAY_OF(process->missing_files, file, missing_json(file)), "stopped",
+			 process->stopped, "threads",
 			 ARRAY_OF(process->threads, thread, thread_json(made, thread)), "tasks");
 }
 

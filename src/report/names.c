@@ -6,6 +6,7 @@ const char *verdict_name(enum verdict verdict)
 		[VERDICT_WAITING] = "waiting",
 		[VERDICT_RUNNING] = "running",
 		[VERDICT_DEADLOCK] = "deadlock",
+		[VERDICT_CRASHED] = "crashed",
 	};
 	return names[verdict];
 }

@@ -91,8 +91,11 @@ static void put_headline(const struct page *page, const struct finding *finding)
 	static const enum style styles[] = {
 		[SEVERITY_FATAL] = ALARM, [SEVERITY_SUSPECT] = CAUTION, [SEVERITY_INFO] = CALM};
 	const char *label = verdict_name(page->report->verdict);
-	if (finding != page->report->findings && finding->severity != SEVERITY_FATAL)
-		label = finding->severity == SEVERITY_SUSPECT ? "suspect" : "note";
+	static const char *const further[] = {[SEVERITY_FATAL] = "deadlock",
+					      [SEVERITY_SUSPECT] = "suspect",
+					      [SEVERITY_INFO] = "note"};
+	if (finding != page->report->findings)
+		label = further[finding->severity];
 	page_put(page, styles[finding->severity], text_format("%s: ", label));
 	page_put(page, BOLD, finding->summary);
 	page_put(page, FAINT,
@@ -128,6 +131,17 @@ static void put_finding(const struct page *page, const struct finding *finding)
 	page_end_line(page);
 }
 
+static void put_core_note(const struct page *page, const struct process_report *process)
+{
+	const char *ending = process->signal
+				     ? text_format("%s came from outside, so this is no crash; ",
+						   process->signal)
+				     : "";
+	put_wrapped(page, BOLD, "note: ",
+		    text_format("%sa core shows no open files, no other processes and no motion",
+				ending));
+}
+
 void render_text(const struct report *report, const struct render_options *options, FILE *out)
 {
 	const struct page page = {report, options, out};
@@ -142,9 +156,12 @@ void render_text(const struct report *report, const struct render_options *optio
 	if (count > MAX_FINDINGS)
 		put_note(&page, BOLD, "note: ",
 			 text_format("--json has %td more findings", count - MAX_FINDINGS));
+	bool core_of_hang = report->processes->from_core && !report->processes->crash;
+	if (core_of_hang)
+		put_core_note(&page, report->processes);
 	FOR_EACH (warning, report->warnings)
 		put_note(&page, CAUTION, "warning: ", *warning);
-	if (report->warnings || count > MAX_FINDINGS ||
+	if (core_of_hang || report->warnings || count > MAX_FINDINGS ||
 	    (count > 1 && arrlast(report->findings).severity == SEVERITY_INFO))
 		page_end_line(&page);
 	page_stacks(&page);

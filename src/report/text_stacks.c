@@ -19,9 +19,9 @@ static const struct frame **shown_frames(const struct page *page, const struct f
 
 static bool same_line(const struct frame *one, const struct frame *other)
 {
-	return one == other ||
-	       (one->python && one->line == other->line &&
-		text_equals(one->function, other->function) && text_equals(one->file, other->file));
+	return one == other || (one->address == other->address && one->line == other->line &&
+				hash_text(one->function) == hash_text(other->function) &&
+				hash_text(one->file) == hash_text(other->file));
 }
 
 /* How many frames from @p start on repeat the @p period frames before them. */
@@ -81,6 +81,9 @@ static void put_frames(const struct page *page, const struct frame **all)
 			continue;
 		taken = page->options->all_frames ? 1 : MAX(count_nameless(frames, i), 1);
 		arrput(lines, frame_line(frames[i], taken - 1));
+		FOR_EACH (variable, frames[i]->variables)
+			arrput(lines, ((struct detail){text_format("    %s = %s", variable->name,
+								   variable->value)}));
 	}
 	page_details(page, lines, "    ");
 }
@@ -108,9 +111,10 @@ static void put_group(const struct page *page, const struct group *group)
 	page_put(
 		page, PLAIN,
 		text_format("%s%s", first->holds_gil ? "holds the GIL and " : "", first->activity));
-	page_put(page, FAINT,
-		 text_format("   [%sCPU %.2f s user, %.2f s system]",
-			     first->state == 'D' ? "state D; " : "", user, system));
+	if (first->user_time >= 0)
+		page_put(page, FAINT,
+			 text_format("   [%sCPU %.2f s user, %.2f s system]",
+				     first->state == 'D' ? "state D; " : "", user, system));
 	page_end_line(page);
 	put_frames(page, first->frames);
 	const char *caveat = !first->frames ? "no stack: it was running, and was not stopped"

@@ -3,6 +3,12 @@
 
 #include <pyhang/target.h>
 
+/* include/linux/sched.h */
+enum { PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000 };
+
+/** Takes a path as the kernel prints it, which may end in " (deleted)". */
+void mapping_set_path(struct mapping *mapping, char *path);
+
 /** Finds the modules in process->mappings, keeping those that it knew. */
 void process_find_modules(struct process *process);
 /** Makes @p threads the process's threads, with the main thread first. */

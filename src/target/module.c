@@ -2,6 +2,7 @@
 #include "internal.h"
 
 #include <elfutils/libdwelf.h>
+#include <gelf.h>
 
 enum { MAX_PROGRAM_HEADERS = 64, MAX_NOTES_SIZE = 1024, PAGE = 4096 };
 
@@ -45,8 +46,17 @@ static enum module_role role_of(const char *path, const char *name)
 	return MODULE_OTHER;
 }
 
+static uint64_t hash_segment(uint64_t hash, const Elf64_Phdr *segment)
+{
+	if (segment->p_type != PT_LOAD)
+		return hash;
+	return hash_mix(hash_mix(hash_mix(hash, segment->p_offset), segment->p_vaddr),
+			segment->p_filesz);
+}
+
 static void take_segment(struct module *module, const Elf64_Phdr *segment)
 {
+	module->segments_hash = hash_segment(module->segments_hash, segment);
 	addr_t address = module->bias + segment->p_vaddr;
 	if (segment->p_type == PT_LOAD) {
 		module->end = MAX(module->end, address + segment->p_memsz);
@@ -137,24 +147,34 @@ Elf *elf_open_matching(int descriptor, const char *build_id)
 	return elf;
 }
 
+/* Many libraries have no build id, and patchelf moves segments without changing it. */
+static bool has_same_segments(const struct module *module, Elf *elf)
+{
+	uint64_t hash = 0;
+	GElf_Phdr segment;
+	for (int i = 0; i < MAX_PROGRAM_HEADERS && gelf_getphdr(elf, i, &segment); i++)
+		hash = hash_segment(hash, &segment);
+	return hash == module->segments_hash;
+}
+
 Elf *module_elf(struct module *module)
 {
 	if (module->file_sought || module->path[0] == '[')
 		return module->elf;
 	module->file_sought = true;
-	const char *problem = "was not found";
 	for (int nth = 0;; nth++) {
 		int descriptor = module->process->source->open_module(module, nth);
 		if (descriptor == NO_MORE_FILES)
 			break;
-		module->elf = elf_open_matching(descriptor, module->build_id);
-		if (module->elf) {
+		Elf *elf = elf_open_matching(descriptor, module->build_id);
+		if (elf && has_same_segments(module, elf)) {
 			module->descriptor = descriptor;
-			return module->elf;
+			return module->elf = elf;
 		}
 		if (descriptor >= 0)
-			problem = "is another build than the one that was loaded";
+			module->file_problem = "is not the build that was offered for it, so that "
+					       "file was not used";
 	}
-	module->file_problem = problem;
+	module->file_problem = module->file_problem ?: "was not found";
 	return NULL;
 }

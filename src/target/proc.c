@@ -7,8 +7,6 @@
 
 /* A million mappings, at the usual length of a line. */
 enum { MAX_FILE_SIZE = 256 << 20 };
-/* include/linux/sched.h */
-enum { PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000 };
 
 char *proc_read(int directory, const char *name, size_t *size_ret)
 {
@@ -86,7 +84,6 @@ uint64_t proc_status_number(const char *status, const char *key, int base)
 
 struct mapping *proc_parse_maps(char *text)
 {
-	static const char deleted[] = " (deleted)";
 	struct mapping *mappings = NULL;
 	for (char *line; (line = strsep(&text, "\n")) && *line;) {
 		struct mapping mapping = {.start = strtoull(line, &line, 16)};
@@ -98,11 +95,7 @@ struct mapping *proc_parse_maps(char *text)
 		mapping.offset = strtoull(line + 5, &line, 16);
 		for (int device_and_inode = 0; device_and_inode < 2; device_and_inode++)
 			line += 1 + strcspn(line + 1, " ");
-		line += strspn(line, " ");
-		mapping.deleted = text_ends(line, deleted);
-		if (mapping.deleted)
-			line[strlen(line) - strlen(deleted)] = '\0';
-		mapping.path = *line ? line : NULL;
+		mapping_set_path(&mapping, line + strspn(line, " "));
 		/* The file is not read at one instant, and lookups need it in order. */
 		if (!mappings || mapping.start >= arrlast(mappings).end)
 			arrput(mappings, mapping);

@@ -7,6 +7,15 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+void mapping_set_path(struct mapping *mapping, char *path)
+{
+	static const char deleted[] = " (deleted)";
+	mapping->deleted = text_ends(path, deleted);
+	if (mapping->deleted)
+		path[strlen(path) - strlen(deleted)] = '\0';
+	mapping->path = *path ? path : NULL;
+}
+
 static int compare_to_mapping(const void *address, const void *element)
 {
 	const struct mapping *mapping = element;

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <signal.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 
@@ -146,20 +147,53 @@ static bool code_is(struct memory *memory, addr_t address, const char *expected,
 }
 #define CODE_IS(memory, address, bytes) code_is(memory, address, bytes, sizeof(bytes) - 1)
 
-bool processor_signal_return(struct memory *memory, const struct registers *registers,
-			     struct registers *interrupted_ret)
+static struct system_call interrupted_call(struct memory *memory, const uint64_t *value)
 {
+	uint64_t args[] = {value[RDI], value[RSI], value[RDX], value[R10], value[R8], value[R9]};
+	/* The syscall instruction leaves the address after it in rcx. */
+	if (value[RCX] == value[RIP] + 2 && CODE_IS(memory, value[RIP], "\x0f\x05"))
+		return processor_call((long)value[RAX], args);
+	struct system_call call = {CALL_NONE};
+	if (value[RCX] == value[RIP] && CODE_IS(memory, value[RIP] - 2, "\x0f\x05"))
+		call = (struct system_call){CALL_INTERRUPTED, .name = "a system call",
+					    .returned = (int64_t)value[RAX] != -EINTR};
+	memcpy(call.args, args, sizeof(args));
+	return call;
+}
+
+bool processor_interruption(struct memory *memory, addr_t stack_pointer, struct interruption *ret)
+{
+	/* arch/x86/include/asm/trapnr.h */
+	enum { INVALID_OPCODE = 6, GENERAL_PROTECTION = 13, PAGE_FAULT = 14 };
 	static const int order[REGISTER_COUNT] = {
 		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
 		REG_R9,	 REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
 	gregset_t saved;
+	if (!memory_read(memory, stack_pointer + offsetof(ucontext_t, uc_mcontext.gregs), saved,
+			 sizeof(saved)))
+		return false;
+	greg_t trap = saved[REG_TRAPNO];
+	*ret = (struct interruption){.fault_address_known = trap == PAGE_FAULT,
+				     .fault_address = (addr_t)saved[REG_CR2]};
+	if (trap == INVALID_OPCODE)
+		ret->fault_signal = SIGILL;
+	else if (trap == GENERAL_PROTECTION || trap == PAGE_FAULT)
+		ret->fault_signal = SIGSEGV;
+	for (int number = 0; number < REGISTER_COUNT; number++)
+		register_set(&ret->registers, number, (uint64_t)saved[order[number]]);
+	ret->call = interrupted_call(memory, ret->registers.value);
+	return true;
+}
+
+bool processor_signal_return(struct memory *memory, const struct registers *registers,
+			     struct registers *interrupted_ret)
+{
+	struct interruption before;
 	/* mov $SYS_rt_sigreturn, %rax; syscall */
 	if (!CODE_IS(memory, registers->value[RIP], "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") ||
-	    !memory_read(memory, registers->value[RSP] + offsetof(ucontext_t, uc_mcontext.gregs),
-			 saved, sizeof(saved)))
+	    !processor_interruption(memory, registers->value[RSP], &before))
 		return false;
-	for (int number = 0; number < REGISTER_COUNT; number++)
-		register_set(interrupted_ret, number, (uint64_t)saved[order[number]]);
+	*interrupted_ret = before.registers;
 	return true;
 }
 

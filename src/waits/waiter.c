@@ -24,21 +24,40 @@ struct module *waiter_caller(const struct waiter *waiter)
 						    : NULL;
 }
 
-static void resolve_restarted(struct waiter *waiter)
+/* The call's number is lost, but libc's function and the arguments still tell. */
+static void resolve_unnumbered(struct waiter *waiter)
 {
+	static const struct {
+		const char *function, *name;
+		enum call_kind kind;
+	} known[] = {
+		{"epoll_*wait*", "epoll_wait", CALL_EPOLL},
+		{"*poll*", "poll", CALL_POLL},
+		{"*sleep", "clock_nanosleep", CALL_SLEEP},
+		{"*select", "select", CALL_SELECT},
+		{"read", "read", CALL_READ},
+		{"recv*", "recvfrom", CALL_READ},
+		{"write", "write", CALL_WRITE},
+		{"send*", "sendto", CALL_WRITE},
+		{"accept*", "accept", CALL_ACCEPT},
+		{"pause", "pause", CALL_PAUSE},
+		{"waitpid", "wait4", CALL_WAIT_CHILD},
+		{"flock", "flock", CALL_FILE_LOCK},
+	};
 	struct system_call *call = &waiter->call;
-	uint64_t operation = call->args[1] & (uint64_t)FUTEX_CMD_MASK;
-	if (WAITER_IN(waiter, "*poll*")) {
-		call->kind = CALL_POLL;
-		call->name = "poll";
-	} else if (!WAITER_IN(waiter, "*sleep") && call->args[3] &&
-		   process_mapping_at(waiter->process, call->args[0]) &&
-		   (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET)) {
+	for (size_t i = 0; i < COUNT_OF(known); i++) {
+		if (WAITER_IN(waiter, known[i].function)) {
+			call->kind = known[i].kind;
+			call->name = known[i].name;
+			return;
+		}
+	}
+	uint64_t operation = call->args[1] & (uint32_t)FUTEX_CMD_MASK;
+	bool plausible = call->kind == CALL_RESTARTED ? call->args[3] != 0 : call->args[1] != 0;
+	if (plausible && process_mapping_at(waiter->process, call->args[0]) &&
+	    (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET)) {
 		call->kind = CALL_FUTEX;
 		call->name = "futex";
-	} else if (WAITER_IN(waiter, "*sleep")) {
-		call->kind = CALL_SLEEP;
-		call->name = "clock_nanosleep";
 	}
 }
 
@@ -73,8 +92,8 @@ struct waiter waiter_of(struct scene *scene, struct actor *actor)
 		waiter.libc_depth++;
 	if (waiter.libc_depth)
 		waiter.entry = native_called_name(&actor->stack, waiter.libc_depth - 1);
-	if (waiter.call.kind == CALL_RESTARTED)
-		resolve_restarted(&waiter);
+	if (waiter.call.kind == CALL_RESTARTED || waiter.call.kind == CALL_INTERRUPTED)
+		resolve_unnumbered(&waiter);
 	if (waiter.call.kind == CALL_FUTEX)
 		read_futex(&waiter);
 	return waiter;

@@ -1,0 +1,74 @@
+/* Looks at a core: one instant, through the same stages as a live process. */
+#include "subject.h"
+
+#include <pyhang/crash.h>
+
+enum { MAX_FILES_NAMED = 12 };
+
+static void warn_of_file(struct process *process, const struct module *module)
+{
+	process_warn(process, text_format("%s (%s%s) %s", module->path,
+					  module->build_id ? "build id " : "no build id",
+					  module->build_id ?: "", module->file_problem));
+}
+
+/* Those that the stacks needed are named first. */
+static struct missing_file *list_missing_files(struct process *process)
+{
+	struct module **modules = NULL;
+	for (int needed = 1; needed >= 0; needed--)
+		FOR_EACH (module, process->modules)
+			if ((*module)->file_sought == needed)
+				arrput(modules, *module);
+	struct missing_file *missing = NULL;
+	size_t unchecked = 0;
+	FOR_EACH (next, modules) {
+		struct module *module = *next;
+		bool found = module_elf(module);
+		unchecked += found && module->unchecked;
+		if (module->file_problem && arrlen(missing) < MAX_FILES_NAMED)
+			warn_of_file(process, module);
+		if (module->file_problem && !found)
+			arrput(missing, ((struct missing_file){module->path, module->build_id}));
+	}
+	if (missing)
+		process_warn(
+			process,
+			text_format("%s missing, so names and frames may be too; give the files "
+				    "with --sysroot or --lib-path%s",
+				    text_plural(arrlenu(missing), "file is", "files are"),
+				    arrlen(missing) > MAX_FILES_NAMED ? " (--json lists all)"
+								      : ""));
+	if (unchecked)
+		process_warn(process,
+			     text_format("the core lacks the headers of %s, so those on this "
+					 "machine were used unchecked",
+					 text_plural(unchecked, "file", "files")));
+	return missing;
+}
+
+struct error *look_at_core(const char *path, const struct look_options *options, struct report *ret)
+{
+	struct process *process;
+	struct error *error = core_open(path, &options->core, &process);
+	if (error)
+		return error;
+	*ret = core_report(process, options);
+	return NULL;
+}
+
+struct report core_report(struct process *process, const struct look_options *options)
+{
+	struct subject *subject = subject_create(process, options), **subjects = NULL;
+	const struct crash *crash = crash_examine(process, subject->native);
+	subject_think(subject);
+	subject->report.from_core = true;
+	subject->report.signal = signal_name(process->ending.signal);
+	subject->report.crash = crash;
+	FOR_EACH (thread, subject->report.threads)
+		if (crash && thread->tid == crash->tid)
+			thread->activity = "crashed";
+	subject->report.missing_files = list_missing_files(process);
+	arrput(subjects, subject);
+	return subjects_report(subjects);
+}

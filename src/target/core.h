@@ -1,0 +1,33 @@
+/* Shared by the files that read a core. */
+#pragma once
+
+#include "internal.h"
+
+struct core_file {
+	const char *name;
+	int descriptor;
+	uint64_t size;
+	const char *damage; /**< Why unpacking ended early, or NULL. */
+};
+
+/** Fails unless the file starts as a core of this processor does. */
+struct error *core_file_open(const char *path, const struct core_options *options,
+			     struct core_file *ret);
+bool core_file_read(const struct core_file *file, uint64_t offset, void *buffer, size_t size);
+
+struct core {
+	const struct core_options *options;
+	struct core_file file;
+	int root;	      /**< The sysroot, or AT_FDCWD. */
+	Elf64_Phdr *segments; /**< Array, by address. */
+	/* From the notes. */
+	struct mapping *files;	/**< Array. */
+	struct thread *threads; /**< Array. */
+	addr_t entry, vdso, random_bytes;
+	const char *program, *short_command;
+	bool by_debugger, notes_cut, finding_modules;
+};
+
+void core_read_notes(struct process *process, const Elf64_Phdr *segment);
+/** Sets the command and the base of the stack, from what execve() left there. */
+void core_read_command(struct process *process);

@@ -1,0 +1,15 @@
+/* The input is the core file. */
+#include "fuzz.h"
+
+#include <sys/mman.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	AUTO_CLOSE int file = memfd_create("core", MFD_CLOEXEC);
+	struct process *process;
+	if (write(file, data, size) == (ssize_t)size &&
+	    !core_open(text_format("/proc/self/fd/%d", file), &fuzz_options.core, &process))
+		report_to_nowhere(process);
+	arena_release();
+	return 0;
+}
