@@ -145,13 +145,23 @@ def measure(fields: list[Field], release: Release, include: Path) -> str:
         return subprocess.check_output([program], text=True)
 
 
-def write_table(release: Release, body: str) -> None:
+def opcode_tables(python: str) -> str:
+    """As members of a layout table, in lines that fit."""
+    text = ""
+    lines = subprocess.check_output([python, ROOT / "scripts/opcode_kinds.py"], text=True).split()
+    for member, line in zip(["opcode_kinds", "opcode_caches"], lines):
+        pieces = "".join(f'\n\t\t"{line[start : start + 64]}"' for start in range(0, 256, 64))
+        text += f"\t.{member} ={pieces},\n"
+    return text
+
+
+def write_table(release: Release, body: str, opcodes: str) -> None:
     (LAYOUTS / f"{release.name}.c").write_text(
         f'{NOTICE}#include "../layout.h"\n\n'
         f"const struct layout_table layout_{release.name} = {{\n"
         f"\t.minor = {release.minor},\n\t.first_micro = {release.micro},\n"
         f"\t.free_threaded = {str(release.free_threaded).lower()},\n"
-        f"\t.layout = {{\n{body}}};\n"
+        f"\t.layout = {{\n{body}{opcodes}}};\n"
     )
 
 
@@ -167,7 +177,7 @@ def write_indexes(fields: list[Field]) -> None:
     (LAYOUTS / "tables.inc").write_text(NOTICE + tables)
 
 
-def disagreements(release: Release, body: str) -> list[str]:
+def disagreements(release: Release, body: str, opcodes: str) -> list[str]:
     """The fields in which the table that serves a release is wrong, and the target cannot help."""
     series = [
         r
@@ -182,7 +192,10 @@ def disagreements(release: Release, body: str) -> list[str]:
         halves = [*text.split(".published_at"), ""]
         return [dict(re.findall(r"\t\t\.(\w+) = (\S+),", half)) for half in halves[:2]]
 
-    layout, published = parts((LAYOUTS / f"{series[-1].name}.c").read_text())
+    table = (LAYOUTS / f"{series[-1].name}.c").read_text()
+    if opcodes not in table:
+        return ["opcodes"]
+    layout, published = parts(table)
     true_layout, true_published = parts(body)
     wrong = [n for n in true_layout if n not in published and layout.get(n) != true_layout[n]]
     return wrong + [n for n in published if published[n] != true_published.get(n)]
@@ -205,10 +218,10 @@ def main() -> int:
         if options.free_threaded_too and own.minor >= 13:
             releases.add(Release(own.minor, own.micro, True))
         for release in releases:
-            body = measure(fields, release, include)
+            body, opcodes = measure(fields, release, include), opcode_tables(python)
             if not options.check:
-                write_table(release, body)
-            elif wrong := disagreements(release, body):
+                write_table(release, body, opcodes)
+            elif wrong := disagreements(release, body, opcodes):
                 print(f"{release.name} ({python}): {', '.join(wrong)}")
                 failed = True
     if not options.check:

@@ -28,6 +28,18 @@ enum wait_trait {
 	TRAIT_LOADER = 1 << 1,
 	TRAIT_HOLDER_PARKED = 1 << 2,
 	TRAIT_FORKED = 1 << 3,
+	TRAIT_LOST_POOL = 1 << 4, /**< It waits for threads that a fork left behind. */
+	TRAIT_NO_HOLDER = 1 << 5, /**< A lock is taken, and no stack shows it held. */
+	TRAIT_SUSPENDED =
+		1 << 6, /**< The holder is a generator, a task or a greenlet that is not running. */
+	TRAIT_IMPORT = 1 << 7,
+	TRAIT_LOGGING = 1 << 8,
+	TRAIT_BUFFERED = 1 << 9,
+	TRAIT_SHUTDOWN = 1 << 10,
+	TRAIT_POOL = 1 << 11,	    /**< A future that is still in its executor's queue. */
+	TRAIT_EVENT_LOOP = 1 << 12, /**< A future that an event loop is to complete. */
+	TRAIT_TASK_DONE = 1 << 13,  /**< Queue.join() on an empty queue. */
+	TRAIT_STOP_THE_WORLD = 1 << 14,
 };
 
 struct resource {
@@ -47,25 +59,37 @@ struct wait {
 	bool timed;
 	bool proven; /**< The holders were read, not inferred. */
 	const char *evidence;
+	const struct frame *taken_at; /**< Where the holder took it, or NULL... */
+	const char *taken_as;	      /**< ...and by what name. */
+	const char *reentered_by; /**< "a __del__ method", if that is why it waits for itself. */
 	unsigned traits;
-	/** What must happen for the wait to end, but for its timeout: beyond doubt, and probably.
-	 */
+	/** What must happen for it to end, timeouts aside: beyond doubt, and probably. */
 	struct release certain, likely;
-	/** The waiter wakes all the time, only to wait again. This changes when it gets anywhere.
-	 */
-	bool polls;
-	uint64_t progress;
-	bool unconfirmed; /**< It rests on reads that were not simultaneous. */
-	bool moved;	  /**< ...and the waiter was then seen to move, so it counts for nothing. */
-	bool deadlocked;  /**< Set by the analysis. */
+	bool interruptible; /**< Python's signal handlers run during it. */
+	bool polls;	    /**< The waiter wakes all the time, only to wait again... */
+	uint64_t progress;  /**< ...and this changes when it gets anywhere. */
+	bool restless;	    /**< Its thread runs meanwhile, so that is no sign that it has moved. */
+	bool unconfirmed;   /**< It rests on reads that were not simultaneous. */
+	bool moved;	 /**< ...and the waiter was then seen to move, so it counts for nothing. */
+	bool deadlocked; /**< Set by the analysis. */
 };
 
+enum actor_kind { ACTOR_THREAD, ACTOR_TASK, ACTOR_GREENLET };
+
+/** A thread; or a task or a greenlet, which has the `tid` of the thread that it runs on, or 0. */
 struct thread_report {
+	actor_id id;
+	enum actor_kind kind;
 	pid_t tid, inner_tid;
 	const char *name;
 	char state;
 	const char *activity; /**< "sleeps in clock_nanosleep" */
+	const char
+		*housekeeping; /**< "Dask's profiler": it is never blamed, and releases nothing. */
 	bool holds_gil;
+	/** It cannot go on without a GIL that a waiting thread holds, whatever it waits for now. */
+	const struct wait *gate;
+	bool blocks_loop; /**< It sleeps in a callback of its event loop. */
 	bool working;
 	/** It stood in the same call at every look. Only then do inferences about it count. */
 	bool steady;
@@ -117,6 +141,7 @@ struct process_report {
 	const struct crash *crash;	    /**< NULL where the signal came from outside. */
 	struct missing_file *missing_files; /**< Array. */
 	struct thread_report *threads;	    /**< Array, the main thread first. */
+	struct thread_report *tasks;	    /**< Array. */
 };
 
 enum severity { SEVERITY_FATAL, SEVERITY_SUSPECT, SEVERITY_INFO };
@@ -128,6 +153,7 @@ struct detail {
 
 /** What one thread does in a finding. */
 struct step {
+	actor_id actor;
 	pid_t tid;
 	const char *subject, *predicate;
 	struct detail *details; /**< Array. */

@@ -35,8 +35,22 @@ const char *object_text(struct python *python, addr_t object);
 /** An int whose magnitude fits 64 bits; a negative one is given in two's complement. */
 bool object_integer(struct python *python, addr_t object, uint64_t *ret);
 bool object_is_true(struct python *python, addr_t object);
+/** An int or a float. */
+bool object_number(struct python *python, addr_t object, double *ret);
 const uint8_t *object_bytes(struct python *python, addr_t object, size_t *size_ret);
-/** The members of a tuple, list, set or deque, as an array. */
+/** For a pointer that may be left over: whether it is to an object that has not been freed. */
+bool object_is_alive(struct python *python, addr_t object);
+/** The object that has a field at @p address, or 0. */
+addr_t object_around(struct python *python, addr_t address);
+/** The address of its first field, after the header. */
+addr_t object_body(struct python *python, addr_t object);
+/** The length of a tuple, list, set, deque or dict; 0 for anything else. */
+size_t object_size(struct python *python, addr_t object);
+/** What a weak reference refers to; 0 for anything else. */
+addr_t weak_referent(struct python *python, addr_t reference);
+/** What a cell holds; any other object is returned as it is. */
+addr_t cell_contents(struct python *python, addr_t object);
+/** The members of a tuple, list, set, deque or SimpleQueue, as an array. */
 addr_t *object_members(struct python *python, addr_t object);
 /** An array. */
 struct python_item *dict_items(struct python *python, addr_t dict);
@@ -44,6 +58,13 @@ addr_t dict_get(struct python *python, addr_t dict, const char *key);
 /** What the instance itself holds, in its dict, inline values or slots, as an array. */
 struct python_variable *object_attributes(struct python *python, addr_t object);
 addr_t object_get(struct python *python, addr_t object, const char *name);
+/** As object_get(), but also in the object's class. Properties are not evaluated. */
+addr_t object_lookup(struct python *python, addr_t object, const char *name);
+/** What a method is bound to, whether it is written in Python or in C. */
+addr_t method_receiver(struct python *python, addr_t method);
+const char *builtin_name(struct python *python, addr_t function);
+/** What a Python function's free variables hold, as an array. */
+addr_t *function_captures(struct python *python, addr_t function);
 addr_t variable_named(const struct python_variable *variables, const char *name);
 /** A global of an imported module. */
 addr_t python_global(struct python *python, const struct python_interpreter *interpreter,

@@ -89,6 +89,8 @@ bool processor_undo_interruption(struct user_regs_struct *raw);
 bool processor_preserves(int number);
 /** The first argument of a function that has not overwritten it. */
 uint64_t processor_first_argument(const struct registers *registers);
+/** By the word of glibc's pthread_spinlock_t. */
+bool processor_spinlock_is_held(int32_t word);
 /** If @p registers are at the return from a signal handler, reads those that were interrupted. */
 bool processor_signal_return(struct memory *memory, const struct registers *registers,
 			     struct registers *interrupted_ret);

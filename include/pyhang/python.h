@@ -16,10 +16,11 @@ struct python {
 	const char *version; /**< "3.12.1"; NULL if it could not be told. */
 	bool free_threaded;
 	const struct layout *layout; /**< NULL for an unknown version: nothing can be read then. */
-	addr_t runtime;
+	const struct layout_table *table;
+	addr_t runtime, signal_table;
 	struct map sources;
-	struct map codes, types,
-		names; /**< For the current snapshot only: addresses are used again. */
+	/** For the current snapshot only: addresses are used again. */
+	struct map codes, types, names, indexes;
 };
 
 struct python_code {
@@ -33,6 +34,7 @@ struct python_code {
 	struct line_run *lines; /**< Array. */
 	struct map places;
 	/* Read on demand. */
+	struct bytecode *bytecode;
 	bool has_variable_names;
 	const char **variable_names; /**< Array, for each slot before the value stack. */
 	size_t plain_variables;	     /**< Before 3.11, the cells are numbered from here. */
@@ -90,6 +92,14 @@ struct python *python_open(struct process *process);
 /** For the pause: touches the memory that changes as Python runs, and does nothing more. */
 void python_copy(struct python *python);
 struct python_snapshot *python_read(struct python *python);
+
+/** Free-threaded builds: whether a thread that is parked on @p address waits to be let run again...
+ */
+bool python_is_suspended_on(struct python *python, const struct python_thread *state,
+			    addr_t address);
+/** ...or has asked all others to stop, and waits for that. */
+bool python_stops_world_on(struct python *python, const struct python_thread *state,
+			   addr_t address);
 
 /**
  * Python and native frames in call order, as an array, innermost first. Each entry has one of the

@@ -8,6 +8,7 @@
 struct render_options {
 	bool colour;
 	bool all_frames; /**< Do not fold the frames of libc and the interpreter. */
+	bool tasks;	 /**< Show every asyncio task, not only those of a finding. */
 };
 
 typedef void renderer(const struct report *report, const struct render_options *options, FILE *out);

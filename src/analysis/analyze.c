@@ -5,16 +5,27 @@ struct node *node_of(const struct analysis *analysis, actor_id id)
 	return map_get(&analysis->by_id, (uint64_t)id);
 }
 
+static void add_nodes(struct analysis *analysis, struct process_report *process,
+		      struct thread_report *actors)
+{
+	FOR_EACH (actor, actors)
+		arrput(analysis->nodes, ((struct node){.id = actor->id,
+						       .process = process,
+						       .thread = actor,
+						       .finding = -1}));
+}
+
 static void build_nodes(struct analysis *analysis)
 {
-	FOR_EACH (process, analysis->report->processes)
-		FOR_EACH (thread, process->threads)
-			arrput(analysis->nodes, ((struct node){.id = thread->tid,
-							       .process = process,
-							       .thread = thread,
-							       .finding = -1}));
+	FOR_EACH (process, analysis->report->processes) {
+		add_nodes(analysis, process, process->threads);
+		add_nodes(analysis, process, process->tasks);
+	}
 	FOR_EACH (node, analysis->nodes)
 		map_put(&analysis->by_id, (uint64_t)node->id, node);
+	/* Room for the gates, so that the waits stay where they are. */
+	arrsetcap(analysis->report->waits,
+		  arrlenu(analysis->report->waits) + arrlenu(analysis->nodes));
 	FOR_EACH (wait, analysis->report->waits)
 		node_of(analysis, wait->actor)->wait = wait;
 }
@@ -54,7 +65,10 @@ static void solve(struct analysis *analysis, enum tier tier)
 	FOR_EACH (node, analysis->nodes) {
 		arrput(nodes,
 		       ((struct graph_node){(size_t)(node->process - analysis->report->processes),
-					    node->id > 0}));
+					    node->id > 0 && (tier == TIER_CERTAIN ||
+							     !node->thread->housekeeping)}));
+		if (node->thread->gate)
+			arrput(waits, graph_wait_of(analysis, node, node->thread->gate->certain));
 		/* What the tiers below know still holds. */
 		for (enum tier known = TIER_CERTAIN; known <= tier; known++)
 			arrput(waits, graph_wait_of(analysis, node, release_at(node, known)));
@@ -62,6 +76,32 @@ static void solve(struct analysis *analysis, enum tier tier)
 	const bool *live = graph_solve(nodes, waits);
 	FOR_EACH (node, analysis->nodes)
 		node->stuck[tier] = !*live++;
+}
+
+static bool waits_for_stuck_holder(const struct analysis *analysis, const struct node *node)
+{
+	struct release release = release_at(node, TIER_LIKELY);
+	FOR_EACH (id, release.mode == RELEASE_ALL ? release.by : NULL) {
+		const struct node *holder = node_of(analysis, *id);
+		if (holder && holder->stuck[TIER_LIKELY])
+			return true;
+	}
+	return release.mode == RELEASE_NEVER;
+}
+
+/* A thread that will never get the GIL back is stuck for that, whatever it waits for now. */
+static void take_gates(struct analysis *analysis)
+{
+	FOR_EACH (node, analysis->nodes) {
+		const struct wait *gate = node->thread->gate;
+		if (!gate || !node_of(analysis, gate->holders[0])->stuck[TIER_LIKELY] ||
+		    waits_for_stuck_holder(analysis, node))
+			continue;
+		if (node->wait)
+			node->wait->deadlocked = true;
+		arrput(analysis->report->waits, *gate);
+		node->wait = &arrlast(analysis->report->waits);
+	}
 }
 
 struct finding *finding_add(struct analysis *analysis, struct node **members,
@@ -73,8 +113,9 @@ struct finding *finding_add(struct analysis *analysis, struct node **members,
 		node->finding = arrlen(analysis->report->findings);
 		if (!CONTAINS(finding.threads, node->thread->tid))
 			arrput(finding.threads, node->thread->tid);
-		arrput(finding.steps, ((struct step){node->thread->tid, node_subject(node),
-						     node_predicate(node), node_details(node)}));
+		arrput(finding.steps,
+		       ((struct step){node->id, node->thread->tid, node_subject(node),
+				      node_predicate(node), node_details(node)}));
 	}
 	arrput(analysis->report->findings, finding);
 	return &arrlast(analysis->report->findings);
@@ -98,6 +139,7 @@ void analyze(struct report *report)
 	build_nodes(&analysis);
 	for (enum tier tier = TIER_CERTAIN; tier < TIER_COUNT; tier++)
 		solve(&analysis, tier);
+	take_gates(&analysis);
 	report->findings = NULL;
 	bool crashed = find_crashes(&analysis);
 	find_deadlocks(&analysis, TIER_LIKELY);

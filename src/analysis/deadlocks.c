@@ -41,7 +41,8 @@ static struct finding *add_cause(const struct search *search, struct node **memb
 		const struct wait *wait = members[i]->wait;
 		finding->proven &= search->tier == TIER_UNTIMED ? wait->proven
 								: members[i]->stuck[TIER_CERTAIN];
-		by_elimination |= wait->certain.mode == RELEASE_ANYONE;
+		by_elimination |=
+			wait->certain.mode == RELEASE_ANYONE || wait->certain.mode == RELEASE_ALONE;
 		if (!i)
 			finding->evidence = wait->evidence;
 		else if (i < MAX_EVIDENCE && !text_contains(finding->evidence, wait->evidence))
@@ -52,8 +53,10 @@ static struct finding *add_cause(const struct search *search, struct node **memb
 		finding->evidence =
 			text_format("%s; %s", finding->evidence,
 				    finding->proven ? "no other thread can act"
-						    : "a thread that still runs, or a signal "
-						      "handler, might yet end the wait");
+				    : members[0]->id < 0
+					    ? "a timer or another task might yet cancel one of them"
+					    : "a thread that still runs, or a signal handler, "
+					      "might yet end the wait");
 	return finding;
 }
 
@@ -148,8 +151,11 @@ static void account_for_rest(struct search *search, struct node *first)
 	ptrdiff_t cause = cause_in_process(search, first->process);
 	if (cause < 0) {
 		struct node *heart = heart_of_standstill(search, first);
+		const struct wait *main_wait =
+			node_of(search->analysis, first->process->threads->id)->wait;
 		if (heart->finding < 0)
-			explain_standstill(add_single(search, heart), heart);
+			explain_standstill(add_single(search, heart), heart,
+					   main_wait && (main_wait->traits & TRAIT_SHUTDOWN));
 		cause = heart->finding;
 	}
 	FOR_EACH (node, search->analysis->nodes)

@@ -24,7 +24,7 @@ struct node {
 struct analysis {
 	struct report *report;
 	struct node *nodes; /**< Array. */
-	struct map by_id;
+	struct map by_id, locks_noted;
 };
 
 struct node *node_of(const struct analysis *analysis, actor_id id);
@@ -43,7 +43,7 @@ void find_obstacles(struct analysis *analysis);
 /** Name a finding's pattern, and word its summary and advice. */
 void explain_cycle(struct finding *finding, struct node **cycle);
 void explain_lost_holder(struct finding *finding, const struct node *waiter);
-void explain_standstill(struct finding *finding, const struct node *first);
+void explain_standstill(struct finding *finding, const struct node *first, bool at_exit);
 
 /** "MainThread", in quotes; and the same with its id. */
 const char *node_name(const struct node *node);
@@ -54,5 +54,7 @@ bool is_system_header(const char *file);
 struct detail *node_details(const struct node *node);
 /** What it is doing, and with the GIL if it has that. */
 const char *node_predicate(const struct node *node);
+/** Adds to the holder's step the line where it took what @p wait wants, if that is known. */
+void add_where_taken(struct step *step, const struct wait *wait);
 /** Words each step of a cycle as what the actor holds and what it wants. */
 void narrate_cycle(struct finding *finding, struct node **cycle);

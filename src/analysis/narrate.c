@@ -3,12 +3,13 @@
 
 const char *node_name(const struct node *node)
 {
-	return text_format("\"%s\"", node->thread->name);
+	return text_format("%s\"%s\"", node->id < 0 ? "task " : "", node->thread->name);
 }
 
 const char *node_subject(const struct node *node)
 {
-	return text_format("%s (%d)", node_name(node), node->thread->tid);
+	return node->id < 0 ? node_name(node)
+			    : text_format("%s (%d)", node_name(node), node->thread->tid);
 }
 
 const char *node_predicate(const struct node *node)
@@ -78,11 +79,28 @@ struct detail *node_details(const struct node *node)
 	return details;
 }
 
+void add_where_taken(struct step *step, const struct wait *wait)
+{
+	const struct frame *place = wait->taken_at;
+	if (place)
+		arrput(step->details, ((struct detail){text_format("%stook it at %s",
+								   wait->proven ? "" : "probably ",
+								   frame_label(place)),
+						       place->source}));
+}
+
 static const char *wanted(const struct wait *wait, const struct node *holder, bool mentioned)
 {
 	if (text_equals(wait->resource.kind, "join"))
 		return text_format("%s to end", node_name(holder));
-	return mentioned ? wait->resource.again : wait->resource.label;
+	if (text_equals(wait->resource.kind, "task") && !wait->resource.is_lock)
+		return node_name(holder);
+	const char *what = mentioned ? wait->resource.again : wait->resource.label;
+	/* Python code has many a "self.lock", and a different name for one lock in each place. */
+	return wait->taken_at && holder->id != wait->actor
+		       ? text_format("%s, %sheld by %s", what, wait->proven ? "" : "probably ",
+				     node_name(holder))
+		       : what;
 }
 
 void narrate_cycle(struct finding *finding, struct node **cycle)
@@ -93,7 +111,7 @@ void narrate_cycle(struct finding *finding, struct node **cycle)
 				  *before = cycle[(i + length - 1) % length]->wait;
 		const struct resource *held = &before->resource;
 		/* In a longer cycle "that mutex" could be either of two. */
-		bool mentioned = i + 1 == length && wait->resource.is_lock &&
+		bool mentioned = i + 1 == length && wait->resource.is_lock && !wait->taken_as &&
 				 (wait->resource.name || length == 1);
 		const char *predicate = text_format(
 			"waits for %s%s", wanted(wait, cycle[(i + 1) % length], mentioned),
@@ -101,7 +119,11 @@ void narrate_cycle(struct finding *finding, struct node **cycle)
 		if (held->is_lock)
 			predicate =
 				text_format("%sholds %s and %s", before->proven ? "" : "probably ",
-					    i ? held->again : held->label, predicate);
+					    before->taken_as
+						    ?: i ? held->again
+							 : held->label,
+					    predicate);
 		finding->steps[i].predicate = predicate;
+		add_where_taken(&finding->steps[i], before);
 	}
 }

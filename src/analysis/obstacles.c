@@ -11,7 +11,8 @@ static struct node *next_holder(const struct analysis *analysis, const struct no
 	struct node *found = NULL;
 	FOR_EACH (id, node->wait->holders) {
 		struct node *holder = node_of(analysis, *id);
-		if (holder && holder != node && (!found || (found->wait && !holder->wait)))
+		if (holder && holder != node && !holder->thread->housekeeping &&
+		    (!found || (found->wait && !holder->wait)))
 			found = holder;
 	}
 	return found;
@@ -39,8 +40,9 @@ static struct node **find_roots(struct analysis *analysis)
 /* An idle worker waits for whoever will bring work, and that holds nothing up. */
 static bool is_held_up(const struct node *node)
 {
-	return node->wait && (node->wait->resource.is_lock || node->wait->proven ||
-			      node->thread == node->process->threads);
+	return node->wait && !node->thread->housekeeping &&
+	       (node->wait->resource.is_lock || node->wait->proven ||
+		node->thread == node->process->threads);
 }
 
 static struct node *choose_root(struct analysis *analysis, struct node **roots,
@@ -114,6 +116,12 @@ static void add_bottleneck(struct analysis *analysis, struct node **roots, struc
 				text_format("%s, %sheld by %s", finding->steps[i].predicate,
 					    members[i]->wait->proven ? "" : "probably ",
 					    node_name(next_holder(analysis, members[i])));
+	for (ptrdiff_t i = 1; i < arrlen(members); i++) {
+		if (next_holder(analysis, members[i]) == root && members[i]->wait->taken_at) {
+			add_where_taken(&finding->steps[0], members[i]->wait);
+			break;
+		}
+	}
 	explain_root(finding, root, gil_wanted, arrlenu(members) - 1 + arrlenu(behind));
 }
 
@@ -127,6 +135,30 @@ static void add_note(struct analysis *analysis, struct node *node, enum severity
 	finding->proven = true;
 	finding->summary = summary;
 	finding->advice = advice;
+}
+
+static void examine_thread(struct analysis *analysis, struct node *node)
+{
+	const struct thread_report *thread = node->thread;
+	if (node->finding >= 0 || !thread->steady || node->process->stopped)
+		return;
+	if (thread->blocks_loop)
+		add_note(analysis, node, SEVERITY_SUSPECT, "event-loop-blocked",
+			 text_format("the event loop of %s is blocked in synchronous code, so none "
+				     "of its tasks can run",
+				     node_name(node)),
+			 "await an asynchronous version of that call, or move it to "
+			 "asyncio.to_thread() or run_in_executor()");
+	else if (node->wait && (node->wait->traits & TRAIT_NO_HOLDER) && !node->wait->timed &&
+		 map_add(&analysis->locks_noted, node->wait->resource.address))
+		add_note(analysis, node, SEVERITY_SUSPECT, "no-holder-seen",
+			 text_format("%s waits for %s, which no thread is seen to hold",
+				     node_name(node), node->wait->resource.label),
+			 "look for an acquire() whose release() an exception or an early return "
+			 "skipped");
+	else
+		return;
+	arrlast(analysis->report->findings).proven = thread->blocks_loop;
 }
 
 static void examine_process(struct analysis *analysis, struct node **roots,
@@ -162,6 +194,8 @@ static void examine_process(struct analysis *analysis, struct node **roots,
 void find_obstacles(struct analysis *analysis)
 {
 	struct node **roots = find_roots(analysis);
+	FOR_EACH (node, analysis->nodes)
+		examine_thread(analysis, node);
 	FOR_EACH (process, analysis->report->processes)
 		examine_process(analysis, roots, node_of(analysis, process->threads[0].tid));
 	if (analysis->report->findings)

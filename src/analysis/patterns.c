@@ -5,14 +5,14 @@
 struct shape {
 	size_t length;
 	unsigned traits;
-	bool timed, through_gil, through_callback, only_joins, only_locks;
+	bool timed, through_gil, through_callback, only_joins, only_locks, only_tasks;
 	const struct wait *first; /* If the cycle has the GIL, this is what its holder waits for. */
 };
 
 struct pattern {
 	const char *name;
 	bool (*matches)(const struct shape *shape);
-	/* {count} is the length, {thread} the first thread, {wanted} what that one waits for. */
+	/* {count} is "2 threads", {thread} the first one, and {wanted} what that one waits for. */
 	const char *summary, *advice;
 };
 
@@ -30,6 +30,16 @@ TEST(is_gil_and_join, shape->through_gil &&text_equals(shape->first->resource.ki
 TEST(is_gil_and_lock, shape->through_gil && shape->first->resource.is_lock)
 TEST(is_gil_and_wait, shape->through_gil)
 TEST(is_self, shape->length == 1)
+TEST(is_reentry, shape->length == 1 && shape->first->reentered_by)
+TEST(is_suspended, shape->length == 1 && (shape->traits & TRAIT_SUSPENDED))
+TEST(is_pool, (shape->traits & TRAIT_POOL) && shape->length == 1)
+TEST(is_loop, (shape->traits & TRAIT_EVENT_LOOP) && shape->length == 1)
+TEST(is_world, shape->traits &TRAIT_STOP_THE_WORLD)
+TEST(is_import, shape->traits &TRAIT_IMPORT)
+TEST(is_task_done, shape->traits &TRAIT_TASK_DONE)
+TEST(is_shutdown, shape->traits &TRAIT_SHUTDOWN)
+TEST(is_logging, (shape->traits & TRAIT_LOGGING) && shape->only_locks)
+TEST(is_task_cycle, shape->only_tasks && !shape->only_locks)
 TEST(is_joins, shape->only_joins)
 TEST(is_locks, shape->only_locks)
 TEST(is_any, shape->length > 0)
@@ -64,13 +74,48 @@ static const struct pattern cycle_patterns[] = {
 	 "the GIL's holder waits for {wanted}, and the thread that would end the wait needs the "
 	 "GIL",
 	 "release the GIL around the waiting call (" RELEASE_THE_GIL ", nogil=True in Numba)"},
+	{"stop-the-world", is_world,
+	 "a thread blocks while attached to the interpreter, and what it waits for needs all "
+	 "threads stopped",
+	 "detach before blocking (Py_BEGIN_ALLOW_THREADS), or use PyMutex, which does so itself"},
+	{"reentry", is_reentry,
+	 "{interloper} needs {wanted}, which the code that it interrupted holds",
+	 "take no lock there: set a flag, or put the work on a queue.SimpleQueue, which is "
+	 "reentrant"},
+	{"lock-held-while-suspended", is_suspended,
+	 "{thread} waits for {wanted}, held by a suspended generator or coroutine that only it can "
+	 "resume",
+	 "do not yield or await inside the `with`: copy what you need under the lock; in a "
+	 "coroutine, use asyncio.Lock"},
+	{"pool-exhausted", is_pool,
+	 "a pool's workers wait for work that is queued behind them in the same pool",
+	 "run such subtasks inline, or on another pool"},
+	{"loop-waits-for-itself", is_loop,
+	 "an event loop's own thread blocks on a future that only that loop can complete",
+	 "await the coroutine when you are on the loop; result() is for other threads"},
+	{"import-deadlock", is_import,
+	 "code that runs during an import waits for a thread that needs the same module",
+	 "do not wait for threads or take locks at import time, or import the module before the "
+	 "thread starts"},
+	{"missing-task-done", is_task_done,
+	 "Queue.join() waits for a task_done() that is not coming: the queue is empty",
+	 "call task_done() once for every get(), in a `finally`"},
+	{"shutdown-waits-for-thread", is_shutdown,
+	 "the program has ended, and Python waits for a thread that nothing will wake",
+	 "tell that thread to stop before the main code ends, or make it a daemon"},
+	{"lock-order", is_logging,
+	 "one thread logs while it holds a lock, and another needs that lock while it logs",
+	 "take no lock in a __str__, __repr__, filter or handler that logging calls, or log "
+	 "outside the lock"},
+	{"task-cycle", is_task_cycle, "{count} are waiting for each other",
+	 "do not await a task that needs the awaiting one, or a lock that it holds, to finish"},
 	{"self-deadlock", is_self, "{thread} waits for {wanted}, and only it could end that wait",
 	 "release the lock before the call that takes it again, or make it recursive"},
-	{"join-cycle", is_joins, "{count} threads are waiting for each other to end",
+	{"join-cycle", is_joins, "{count} are waiting for each other to end",
 	 "let one thread, outside the group, join the others"},
-	{"lock-order", is_locks, "{count} threads each hold a lock that the next one needs",
+	{"lock-order", is_locks, "{count} each hold a lock that the next one needs",
 	 "take the locks in the same order everywhere"},
-	{"wait-cycle", is_any, "{count} threads are waiting for each other",
+	{"wait-cycle", is_any, "{count} are waiting for each other",
 	 "do not wait for another thread while holding, or owing, something that it needs"},
 };
 
@@ -85,9 +130,12 @@ static void apply(struct finding *finding, const struct pattern *pattern, const 
 {
 	finding->pattern = pattern->name;
 	finding->advice = pattern->advice;
-	finding->summary = fill(pattern->summary, "{count}", text_format("%zu", count));
+	finding->summary = fill(pattern->summary, "{count}",
+				text_format("%zu %s", count, first->id < 0 ? "tasks" : "threads"));
+	finding->summary = fill(finding->summary, "{interloper}", first->wait->reentered_by);
 	finding->summary = fill(finding->summary, "{wanted}",
-				first->wait->resource.name ?: first->wait->resource.label);
+				first->wait->resource.name ? first->wait->resource.again
+							   : first->wait->resource.label);
 	finding->summary = fill(finding->summary, "{thread}", node_name(first));
 }
 
@@ -96,6 +144,7 @@ static struct shape shape_of(struct node **cycle)
 	struct shape shape = {.length = arrlenu(cycle),
 			      .only_joins = true,
 			      .only_locks = true,
+			      .only_tasks = true,
 			      .first = cycle[0]->wait};
 	bool in_callback = false, wants_driver = false;
 	FOR_EACH (member, cycle) {
@@ -106,6 +155,7 @@ static struct shape shape_of(struct node **cycle)
 		shape.through_gil |= text_equals(wait->resource.kind, "gil");
 		shape.only_joins &= text_equals(wait->resource.kind, "join");
 		shape.only_locks &= wait->resource.is_lock;
+		shape.only_tasks &= wait->actor < 0;
 		in_callback |= thread->in_cuda_callback;
 		wants_driver |= (wait->traits & TRAIT_CUDA_DRIVER) ||
 				(thread->cuda_call && !thread->in_cuda_callback);
@@ -123,35 +173,58 @@ void explain_cycle(struct finding *finding, struct node **cycle)
 	apply(finding, pattern, cycle[0], shape.length);
 }
 
+#define USE_SPAWN                                                                                  \
+	"do not fork while other threads run: use the \"spawn\" or \"forkserver\" start method"
+
+/* For a wait that leads to no one. The first with all its traits present wins. */
+static const struct {
+	unsigned traits;
+	struct pattern pattern;
+} dead_ends[] = {
+	{TRAIT_HOLDER_PARKED,
+	 {"daemon-at-exit", NULL,
+	  "{thread} waits for {wanted}, held by a thread that Python stopped at exit",
+	  "stop and join daemon threads before the interpreter exits (in an atexit handler, say)"}},
+	{TRAIT_FORKED | TRAIT_LOST_POOL,
+	 {"threads-lost-in-fork", NULL,
+	  "{thread} waits for threads that were left behind when this process was forked",
+	  USE_SPAWN ", or fork before the library starts its threads"}},
+	{TRAIT_FORKED,
+	 {"lock-held-across-fork", NULL,
+	  "{thread} waits for {wanted}, whose holder does not exist in this forked process",
+	  USE_SPAWN}},
+	{TRAIT_NO_HOLDER,
+	 {"owner-exited", NULL, "{thread} waits for {wanted}, which was taken and never released",
+	  "take it in a `with` block, which releases it on an exception or an early return too"}},
+};
+
+static void explain_dead_end(struct finding *finding, const struct node *waiter,
+			     const struct pattern *otherwise)
+{
+	for (size_t i = COUNT_OF(dead_ends); i--;)
+		if ((waiter->wait->traits & dead_ends[i].traits) == dead_ends[i].traits)
+			otherwise = &dead_ends[i].pattern;
+	apply(finding, otherwise, waiter, 1);
+}
+
 void explain_lost_holder(struct finding *finding, const struct node *waiter)
 {
 	static const struct pattern exited = {
 		"owner-exited", NULL, "{thread} waits for {wanted}, whose holder has ended",
 		"release the lock on every path out of the code that takes it, errors included"};
-	static const struct pattern at_exit = {
-		"daemon-at-exit", NULL,
-		"{thread} waits for {wanted}, held by a thread that Python stopped at exit",
-		"stop and join daemon threads before the interpreter exits (in an atexit handler, "
-		"say)"};
-	static const struct pattern forked = {
-		"lock-held-across-fork", NULL,
-		"{thread} waits for {wanted}, whose holder does not exist in this forked process",
-		"do not fork while other threads run: use the \"spawn\" or \"forkserver\" start "
-		"method"};
-	unsigned traits = waiter->wait->traits;
-	apply(finding,
-	      traits & TRAIT_HOLDER_PARKED ? &at_exit
-	      : traits & TRAIT_FORKED	   ? &forked
-					   : &exited,
-	      waiter, 1);
+	explain_dead_end(finding, waiter, &exited);
 }
 
-void explain_standstill(struct finding *finding, const struct node *first)
+void explain_standstill(struct finding *finding, const struct node *first, bool at_exit)
 {
 	static const struct pattern standstill = {
 		"no-thread-can-act", NULL,
 		"{thread} waits for {wanted}, and no thread is left to end the wait",
 		"find the code that should release or signal it: it has ended, failed or never "
 		"started"};
-	apply(finding, &standstill, first, 1);
+	static const struct pattern shutdown = {
+		"shutdown-waits-for-thread", NULL,
+		"the program has ended, and Python waits for {thread}, which nothing will wake",
+		"tell that thread to stop before the main code ends, or make it a daemon"};
+	explain_dead_end(finding, first, at_exit ? &shutdown : &standstill);
 }

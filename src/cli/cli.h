@@ -14,7 +14,7 @@ struct options {
 	renderer *render;
 	const char *output;
 	enum severity fail_on;
-	bool all_frames;
+	bool all_frames, tasks;
 	struct look_options look;
 };
 

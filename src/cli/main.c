@@ -16,6 +16,7 @@ static struct error *write_report(const struct options *options, const struct re
 		.colour = isatty(fileno(out)) && !(no_colour && *no_colour) &&
 			  !text_equals(getenv("TERM"), "dumb"),
 		.all_frames = options->all_frames,
+		.tasks = options->tasks,
 	};
 	options->render(report, &style, out);
 	bool failed = ferror(out);

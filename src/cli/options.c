@@ -13,6 +13,7 @@ enum option_id {
 	OUTPUT,
 	FAIL_ON,
 	ALL_FRAMES,
+	TASKS,
 	LOCALS,
 	DEBUG_DIR,
 	SYSROOT,
@@ -39,6 +40,7 @@ static const struct option_row {
 		     "exit with 1 on fatal (the default) or suspect findings"},
 	[ALL_FRAMES] = {"all-frames", NULL, 0, EVERY,
 			"show the frames of libc and the interpreter too"},
+	[TASKS] = {"tasks", NULL, 0, EVERY, "show the stack of every asyncio task"},
 	[LOCALS] = {"locals", NULL, 0, EVERY, "show arguments and locals, which may hold secrets"},
 	[DEBUG_DIR] = {"debug-dir", "DIR", 0, EVERY,
 		       "also look for debug files in DIR; repeatable"},
@@ -111,6 +113,9 @@ static struct error *apply(struct options *options, enum option_id id, const cha
 		break;
 	case ALL_FRAMES:
 		options->all_frames = true;
+		break;
+	case TASKS:
+		options->tasks = true;
 		break;
 	case LOCALS:
 		options->look.native.variables = true;

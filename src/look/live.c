@@ -54,7 +54,9 @@ static void watch(struct subject **subjects, int64_t duration, struct report *re
 {
 	struct subject **watched = NULL;
 	FOR_EACH (subject, subjects) {
-		if ((*subject)->busy && !(*subject)->process->stopped) {
+		/* What rests on inference has to last, too. */
+		bool in_doubt = (*subject)->busy || report->verdict == VERDICT_DEADLOCK;
+		if (in_doubt && !(*subject)->process->stopped) {
 			motion_start_watch(*subject);
 			arrput(watched, *subject);
 		}

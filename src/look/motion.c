@@ -37,12 +37,12 @@ static uint64_t place_of(const struct actor *actor, const struct wait *wait)
 	return place;
 }
 
-static struct history *history_of(struct subject *subject, pid_t tid)
+static struct history *history_of(struct subject *subject, actor_id id)
 {
-	struct history *history = map_get(&subject->histories, (uint64_t)tid);
+	struct history *history = map_get(&subject->histories, (uint64_t)id);
 	if (!history) {
 		history = NEW_ARRAY(struct history, 1);
-		map_put(&subject->histories, (uint64_t)tid, history);
+		map_put(&subject->histories, (uint64_t)id, history);
 	}
 	return history;
 }
@@ -63,22 +63,42 @@ static double share_of(const struct subject *subject, const struct thread *threa
 	return MIN((double)MAX(used, 0) / (double)(clock_now() - subject->watched_since), 1);
 }
 
+/* Whether it has been at this place in every look. */
+static bool stays(struct subject *subject, actor_id id, uint64_t place)
+{
+	struct history *history = history_of(subject, id);
+	history->moved |= history->looks++ && history->place != place;
+	history->place = place;
+	return !history->moved && history->looks == subject->looks;
+}
+
+static void record_tasks(struct subject *subject)
+{
+	struct thread_report *report = subject->report.tasks;
+	FOR_EACH (task, subject->scene->tasks) {
+		uint64_t place = task->python.awaited;
+		FOR_EACH (frame, task->python.frames)
+			place = hash_mix(hash_mix(place, frame->address), (uint64_t)frame->offset);
+		(report++)->steady = stays(subject, task->id, place);
+	}
+}
+
 void motion_record(struct subject *subject)
 {
 	struct map waits = waits_by_actor(subject->waits);
 	struct thread_report *report = subject->report.threads, *busiest = NULL;
 	double total = 0;
 	subject->looks++;
+	record_tasks(subject);
 	FOR_EACH (actor, subject->scene->actors) {
 		const struct wait *wait = map_get(&waits, (uint64_t)report->tid);
 		struct history *history = history_of(subject, report->tid);
-		uint64_t place = place_of(actor, wait);
-		history->moved |= history->looks++ && history->place != place;
-		history->place = place;
+		report->working &= !report->housekeeping;
 		history->looks_awake += report->working;
-		subject->busy |= report->working;
-		report->steady = !history->moved && history->looks == subject->looks;
-		if (subject->watched_since && !(wait && wait->polls && report->steady)) {
+		subject->busy |= report->working || report->blocks_loop;
+		report->steady = stays(subject, report->id, place_of(actor, wait));
+		if (subject->watched_since && !report->housekeeping &&
+		    !(wait && wait->polls && report->steady)) {
 			report->processor_share = share_of(subject, actor->thread, history);
 			/* On a crowded machine a thread can be always ready and seldom run. */
 			report->working = report->processor_share >= working_share ||
@@ -96,13 +116,22 @@ void motion_record(struct subject *subject)
 		busiest->working = true;
 }
 
+static bool same_actors(const actor_id *ids, const actor_id *again)
+{
+	FOR_EACH (id, again)
+		if (!CONTAINS(ids, *id))
+			return false;
+	return !ids == !again;
+}
+
 static bool same_wait(const struct wait *wait, const struct wait *again)
 {
 	return again && wait->resource.address == again->resource.address &&
 	       wait->progress == again->progress && wait->timed == again->timed &&
 	       wait->certain.mode == again->certain.mode &&
 	       wait->likely.mode == again->likely.mode &&
-	       text_equals(wait->evidence, again->evidence);
+	       same_actors(wait->certain.by, again->certain.by) &&
+	       (!wait->proven || same_actors(wait->holders, again->holders));
 }
 
 struct suspect {
@@ -140,7 +169,7 @@ void motion_confirm(struct subject *subject, const struct report *report)
 		return;
 	int64_t deadline = clock_now() + SETTLE_DEADLINE;
 	FOR_EACH (next, suspects)
-		if (!next->wait->polls)
+		if (!next->wait->polls && !next->wait->restless)
 			next->wait->moved |= !thread_mark(process, next->thread, deadline);
 	process->threads_complete &= live_has_no_new_thread(process);
 	memory_forget(process->memory);
@@ -149,11 +178,11 @@ void motion_confirm(struct subject *subject, const struct report *report)
 	FOR_EACH (next, suspects) {
 		next->wait->moved |=
 			!same_wait(next->wait, map_get(&again, (uint64_t)next->wait->actor));
-		if (next->wait->polls)
+		if (next->wait->polls && !next->wait->restless)
 			next->wait->moved |= !thread_mark(process, next->thread, deadline);
 	}
 	FOR_EACH (next, suspects) {
-		if (!next->wait->polls)
+		if (!next->wait->polls && !next->wait->restless)
 			next->wait->moved |= !thread_unmoved(process, next->thread);
 		next->wait->unconfirmed = false;
 		subject->busy |= next->wait->moved;

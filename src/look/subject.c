@@ -64,24 +64,18 @@ static const struct frame **frames_of(const struct subject *subject, const struc
 	return frames;
 }
 
-static const char *name_of(const struct subject *subject, const struct actor *actor)
-{
-	/* The main interpreter comes last, and is where the thread was named. */
-	for (ptrdiff_t i = arrlen(actor->states) - 1; i >= 0; i--)
-		if (actor->states[i]->name)
-			return actor->states[i]->name;
-	/* A program that never imported threading has no names. */
-	return subject->python && actor->thread->tid == subject->process->pid ? "MainThread"
-									      : actor->thread->name;
-}
-
 static struct thread_report thread_report(const struct subject *subject, const struct actor *actor)
 {
 	const struct thread *thread = actor->thread;
 	return (struct thread_report){
+		.id = thread->tid,
 		.tid = thread->tid,
 		.inner_tid = thread->inner_tid,
-		.name = name_of(subject, actor),
+		.name = actor->name,
+		.housekeeping = actor->housekeeping,
+		.gate = actor->gate,
+		.blocks_loop = actor->in_loop_callback && thread_is_blocked(thread) &&
+			       !(actor->wait && actor->wait->polls),
 		.state = thread->state,
 		.activity = actor->activity,
 		.holds_gil = actor->gil,
@@ -98,6 +92,23 @@ static struct thread_report thread_report(const struct subject *subject, const s
 		.stack_complete = actor->stack.complete,
 		.stack_scanned = actor->stack.scanned,
 	};
+}
+
+static struct thread_report task_report(const struct subject *subject, const struct task *task)
+{
+	struct thread_report report = {.id = task->id,
+				       .kind = task->python.is_greenlet ? ACTOR_GREENLET
+									: ACTOR_TASK,
+				       .tid = task->host ? task->host->thread->tid : 0,
+				       .name = task->python.name,
+				       .activity = task->activity,
+				       .steady = true,
+				       .processor_share = -1,
+				       .user_time = -1,
+				       .stack_complete = true};
+	FOR_EACH (frame, task->python.frames)
+		add_python_frame(subject, frame, &report.frames);
+	return report;
 }
 
 void subject_think(struct subject *subject)
@@ -118,6 +129,8 @@ void subject_think(struct subject *subject)
 	};
 	FOR_EACH (actor, subject->scene->actors)
 		arrput(subject->report.threads, thread_report(subject, actor));
+	FOR_EACH (task, subject->scene->tasks)
+		arrput(subject->report.tasks, task_report(subject, task));
 }
 
 struct report subjects_report(struct subject **subjects)

@@ -38,6 +38,9 @@ bool module_find_unit(struct module *module, Dwarf_Addr address, Dwarf_Die *ret)
 /** A numeric attribute; 0 if it is absent. */
 Dwarf_Word die_number(Dwarf_Die *die, unsigned name);
 
+/** Names those of the sites, an array, that are in no module. */
+void name_generated_code(struct process *process, struct site **all);
+
 enum step {
 	STEP_DONE,
 	STEP_OUTERMOST,

@@ -215,12 +215,17 @@ void native_name_sites(struct native *native)
 		if (hidden)
 			name_from(&module_names(module)->all, hidden, arrlenu(hidden));
 	}
+	name_generated_code(native->process, sites);
 	arrfree(native->unnamed);
 }
 
 const char *native_demangle(const char *name)
 {
 	char *demangled = name ? cplus_demangle(name, DMGL_AUTO) : NULL;
+	/* Numba puts a hash of its options in these tags. */
+	for (char *tag, *end;
+	     demangled && (tag = strstr(demangled, "[abi:")) && (end = strchr(tag, ']'));)
+		memmove(tag, end + 1, strlen(end));
 	if (demangled)
 		name = text_format("%s", demangled);
 	free(demangled);

@@ -3,7 +3,7 @@
 
 enum { MAX_CODE_SIZE = 1 << 26 };
 
-static enum frame_origin origin_of(const char *file)
+enum frame_origin origin_of_file(const char *file)
 {
 	if (MATCHES(file, "*/site-packages/*", "*/dist-packages/*"))
 		return ORIGIN_PACKAGE;
@@ -23,7 +23,7 @@ struct python_code *code_read(struct python *python, addr_t address)
 		   .first_line = NUMBER(python, address, code_first_line, int32_t),
 		   .first_traceable =
 			   2 * (NUMBER(python, address, code_first_traceable, int32_t) & 0xffffff));
-	code->origin = origin_of(code->file);
+	code->origin = origin_of_file(code->file);
 	addr_t bytes = POINTER(python, address, code_bytes);
 	code->instructions =
 		bytes ? AT(python, bytes, bytes_data) : AT(python, address, code_instructions);
@@ -145,6 +145,19 @@ struct python_frame *frames_read(struct python *python, addr_t innermost, addr_t
 			frame.c_stack = by_cframe ? cframe : 0;
 			arrput(frames, frame);
 		}
+	}
+	return frames;
+}
+
+struct python_frame *frames_read_moved(struct python *python, addr_t innermost,
+				       const struct moved_stack *stack)
+{
+	struct python_frame *frames = NULL, frame;
+	for (struct walk walk = {innermost}; walk.frame; walk_on(python, &walk)) {
+		if (walk.frame - stack->start < stack->size)
+			walk.frame += stack->copy - stack->start;
+		if (frame_read(python, walk.frame, &frame))
+			arrput(frames, frame);
 	}
 	return frames;
 }

@@ -5,6 +5,18 @@
 
 enum { MAX_ITEMS = 100000, MAX_PYTHON_FRAMES = 1000000 };
 
+/* Include/object.h; part of the stable ABI. */
+enum {
+	FLAG_HEAP = 1 << 9,
+	FLAG_READY = 1 << 12,
+	FLAG_INTEGER = 1 << 24,
+	FLAG_LIST = 1 << 25,
+	FLAG_TUPLE = 1 << 26,
+	FLAG_BYTES = 1 << 27,
+	FLAG_TEXT = 1 << 28,
+};
+#define FLAG_TYPE (1ULL << 31)
+
 /** The instructions before @p end, back to the previous run, belong to @p line (0 for none). */
 struct line_run {
 	int end, line;
@@ -21,6 +33,23 @@ bool frame_read(struct python *python, addr_t address, struct python_frame *ret)
 /** The frames from @p innermost outwards, as an array. */
 struct python_frame *frames_read(struct python *python, addr_t innermost, addr_t cframe);
 void frames_touch(struct python *python, addr_t innermost);
+/** The part of a C stack that greenlet has copied to the heap, as it records that. */
+struct moved_stack {
+	addr_t start, stop, copy;
+	uint64_t size;
+};
+struct python_frame *frames_read_moved(struct python *python, addr_t innermost,
+				       const struct moved_stack *stack);
+enum frame_origin origin_of_file(const char *file);
+
+enum generator_state { GENERATOR_NONE, GENERATOR_SUSPENDED, GENERATOR_RUNNING };
+/** For a generator or coroutine that has not finished, gives its frame. */
+enum generator_state generator_read(struct python *python, addr_t object, struct python_frame *ret);
+/** The frames of a suspended one and of all that it awaits, as an array, innermost first. */
+struct python_frame *coroutine_frames(struct python *python, addr_t coroutine);
+struct python_task;
+void add_greenlets(struct python *python, const struct python_snapshot *snapshot,
+		   struct python_task **tasks);
 
 /** The lines of a source file as an array, decoded as Python would. */
 const char **source_split(char *bytes, size_t size);
@@ -34,10 +63,17 @@ bool integer_read(struct python *python, addr_t object, uint64_t *magnitude_ret,
 /** As object_text(), but remembered: for the strings that serve as names. */
 const char *object_name(struct python *python, addr_t text);
 const struct python_type *type_read(struct python *python, addr_t address);
+bool type_is(struct python *python, addr_t type, const char *name);
+/** These two accept NULL. A scalar refers to no other object. */
+bool type_is_heap(const struct python_type *type);
+bool type_is_scalar(const struct python_type *type);
+/** For namespaces: the first lookup reads all the keys, and later ones are quick. */
+addr_t dict_lookup(struct python *python, addr_t dict, const char *name);
+addr_t module_globals(struct python *python, addr_t module);
 
 const char **code_variable_names(struct python *python, struct python_code *code);
 size_t code_argument_count(struct python *python, const struct python_code *code);
 /** The variables come first, and then the value stack. */
 addr_t frame_slot(struct python *python, const struct python_frame *frame, size_t index);
-/** What a cell holds; any other object is returned as it is. */
-addr_t cell_contents(struct python *python, addr_t object);
+
+bool has_flag(struct python *python, addr_t object, uint64_t flag);

@@ -17,6 +17,8 @@ struct layout_table {
 	struct layout layout;
 	/** Where in _Py_DebugOffsets the target states a field itself; 0 where it does not. */
 	struct layout published_at;
+	/** A character for each opcode, as scripts/opcode_kinds.py prints them. */
+	const char *opcode_kinds, *opcode_caches;
 };
 
 /* The values of code_line_format. */

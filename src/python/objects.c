@@ -1,72 +1,9 @@
-/* Types, strings, numbers and sequences. */
+/* Strings, numbers and sequences. */
 #include "internal.h"
 
 #include <unistr.h>
 
-enum { MAX_TEXT_LENGTH = 1 << 16, MAX_BYTES_SIZE = 1 << 26, MAX_TYPE_NAME = 200, MAX_BASES = 64 };
-/* Include/object.h; part of the stable ABI. */
-enum {
-	FLAG_READY = 1 << 12,
-	FLAG_INTEGER = 1 << 24,
-	FLAG_LIST = 1 << 25,
-	FLAG_TUPLE = 1 << 26,
-	FLAG_BYTES = 1 << 27,
-	FLAG_TEXT = 1 << 28,
-};
-#define FLAG_TYPE (1ULL << 31)
-
-const struct python_type *type_read(struct python *python, addr_t address)
-{
-	const struct python_type *type = map_get(&python->types, address);
-	if (type || !address || address % sizeof(addr_t))
-		return type;
-	uint64_t flags = POINTER(python, address, type_flags);
-	if (!(flags & FLAG_READY) ||
-	    !(POINTER(python, POINTER(python, address, object_type), type_flags) & FLAG_TYPE))
-		return NULL;
-	const char *name =
-		memory_string(python->memory, POINTER(python, address, type_name), MAX_TYPE_NAME);
-	if (!name)
-		return NULL;
-	type = NEW(struct python_type, .address = address, .name = name, .flags = flags,
-		   .size = POINTER(python, address, type_size),
-		   .base = POINTER(python, address, type_base));
-	map_put(&python->types, address, type);
-	return type;
-}
-
-const struct python_type *object_type(struct python *python, addr_t object)
-{
-	return object % sizeof(addr_t) ? NULL
-				       : type_read(python, POINTER(python, object, object_type));
-}
-
-const struct python_type **object_lineage(struct python *python, addr_t object)
-{
-	struct python_type *type = (struct python_type *)object_type(python, object);
-	if (!type)
-		return NULL;
-	if (!type->lineage)
-		for (const struct python_type *next = type;
-		     next && arrlen(type->lineage) < MAX_BASES;
-		     next = type_read(python, next->base))
-			arrput(type->lineage, next);
-	return type->lineage;
-}
-
-bool object_is(struct python *python, addr_t object, const char *type_name)
-{
-	FOR_EACH (type, object_lineage(python, object))
-		if (text_equals((*type)->name, type_name))
-			return true;
-	return false;
-}
-
-static bool has_flag(struct python *python, addr_t object, uint64_t flag)
-{
-	const struct python_type *type = object_type(python, object);
-	return type && (type->flags & flag);
-}
+enum { MAX_TEXT_LENGTH = 1 << 16, MAX_BYTES_SIZE = 1 << 26 };
 
 static unsigned text_state(struct python *python, addr_t object, int32_t bit, unsigned mask)
 {
@@ -145,6 +82,17 @@ bool object_integer(struct python *python, addr_t object, uint64_t *ret)
 	return true;
 }
 
+bool object_number(struct python *python, addr_t object, double *ret)
+{
+	uint64_t integer;
+	if (object_is(python, object, "float"))
+		return memory_read(python->memory, object_body(python, object), ret, sizeof(*ret));
+	if (!object_integer(python, object, &integer))
+		return false;
+	*ret = (double)(int64_t)integer;
+	return true;
+}
+
 bool object_is_true(struct python *python, addr_t object)
 {
 	uint64_t value;
@@ -204,6 +152,45 @@ static addr_t *deque_members(struct python *python, addr_t deque)
 	return members;
 }
 
+/* Modules/_queuemodule.c: a lock, a flag, a list and a position; from 3.13 a flag and a ring. */
+static addr_t *simple_queue_members(struct python *python, addr_t queue)
+{
+	struct {
+		uint64_t flag, put, get, items, capacity, count;
+	} ring;
+	addr_t *members = NULL;
+	if (!memory_read(python->memory, object_body(python, queue), &ring, sizeof(ring)))
+		return NULL;
+	if (has_flag(python, ring.get, FLAG_LIST))
+		add_pointers(python, POINTER(python, ring.get, list_items),
+			     POINTER(python, ring.get, object_length), sizeof(addr_t), &members);
+	else
+		for (size_t i = 0; i < MIN(MIN(ring.count, ring.capacity), MAX_ITEMS); i++)
+			add_pointers(python,
+				     ring.items + (ring.get + i) % ring.capacity * sizeof(addr_t),
+				     1, 0, &members);
+	return members;
+}
+
+size_t object_size(struct python *python, addr_t object)
+{
+	if (has_flag(python, object, FLAG_TUPLE | FLAG_LIST) ||
+	    object_is(python, object, "collections.deque"))
+		return POINTER(python, object, object_length);
+	if (object_is(python, object, "dict"))
+		return POINTER(python, object, dict_used);
+	return object_is(python, object, "set") || object_is(python, object, "frozenset")
+		       ? POINTER(python, object, set_used)
+		       : 0;
+}
+
+addr_t weak_referent(struct python *python, addr_t reference)
+{
+	bool is_weak = object_is(python, reference, "weakref.ReferenceType") ||
+		       object_is(python, reference, "weakref");
+	return is_weak ? POINTER(python, reference, weak_referent) : 0;
+}
+
 addr_t *object_members(struct python *python, addr_t object)
 {
 	addr_t *members = NULL;
@@ -218,5 +205,7 @@ addr_t *object_members(struct python *python, addr_t object)
 		members = set_members(python, object);
 	else if (object_is(python, object, "collections.deque"))
 		members = deque_members(python, object);
+	else if (object_is(python, object, "_queue.SimpleQueue"))
+		members = simple_queue_members(python, object);
 	return members;
 }

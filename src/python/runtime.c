@@ -140,6 +140,7 @@ static struct python *try_module(struct process *process, struct module *module)
 				    .module = module, .runtime = runtime);
 	struct version version = read_version(python);
 	const struct layout_table *table = table_for(version, python->free_threaded);
+	python->table = table;
 	if (table && runtime)
 		python->layout = layout_from(python, table);
 	return python;

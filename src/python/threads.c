@@ -160,9 +160,24 @@ struct python_snapshot *python_read(struct python *python)
 	map_clear(&python->codes);
 	map_clear(&python->types);
 	map_clear(&python->names);
+	map_clear(&python->indexes);
 	snapshot->finalizing = POINTER(python, python->runtime, runtime_finalizing);
 	addr_t *interpreters = list_interpreters(python);
 	FOR_EACH (address, interpreters)
 		interpreter_read(python, snapshot, *address, arrlen(interpreters) > 1);
 	return snapshot;
+}
+
+bool python_is_suspended_on(struct python *python, const struct python_thread *state,
+			    addr_t address)
+{
+	return HAS(python, thread_attachment) &&
+	       address == AT(python, state->address, thread_attachment);
+}
+
+bool python_stops_world_on(struct python *python, const struct python_thread *state, addr_t address)
+{
+	return HAS(python, world_event) &&
+	       POINTER(python, address - (addr_t)python->layout->world_event, world_requester) ==
+		       state->address;
 }

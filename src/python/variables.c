@@ -83,3 +83,13 @@ struct variable *python_variables(struct python *python, const struct python_fra
 	}
 	return shown;
 }
+
+addr_t *function_captures(struct python *python, addr_t function)
+{
+	addr_t *captures = object_members(
+		python,
+		function_code(python, function) ? POINTER(python, function, function_closure) : 0);
+	FOR_EACH (cell, captures)
+		*cell = cell_contents(python, *cell);
+	return captures;
+}

@@ -69,16 +69,26 @@ static json_t *cuda_json(const struct thread_report *thread)
 
 static json_t *thread_json(struct map *made, const struct thread_report *thread)
 {
-	return json_pack(
-		"{si si so so so sb sb s{so so so} so sb sb so}", "tid", thread->tid,
-		"namespace_tid", thread->inner_tid, "name", text(thread->name), "state",
-		json_stringn(&thread->state, 1), "activity", text(thread->activity), "holds_gil",
-		thread->holds_gil, "working", thread->working, "cpu", "user",
-		seconds(thread->user_time), "system", seconds(thread->system_time), "share",
-		thread->processor_share < 0 ? json_null() : json_real(thread->processor_share),
-		"cuda", cuda_json(thread), "stack_complete", thread->stack_complete,
-		"stack_scanned", thread->stack_scanned, "frames",
-		ARRAY_OF(thread->frames, frame, frame_json(made, *frame)));
+	return json_pack("{si si so so so so sb sb s{so so so} so sb sb so}", "tid", thread->tid,
+			 "namespace_tid", thread->inner_tid, "name", text(thread->name), "state",
+			 json_stringn(&thread->state, 1), "activity", text(thread->activity),
+			 "housekeeping", text(thread->housekeeping), "holds_gil", thread->holds_gil,
+			 "working", thread->working, "cpu", "user", seconds(thread->user_time),
+			 "system", seconds(thread->system_time), "share",
+			 thread->processor_share < 0 ? json_null()
+						     : json_real(thread->processor_share),
+			 "cuda", cuda_json(thread), "stack_complete", thread->stack_complete,
+			 "stack_scanned", thread->stack_scanned, "frames",
+			 ARRAY_OF(thread->frames, frame, frame_json(made, *frame)));
+}
+
+static json_t *task_json(struct map *made, const struct thread_report *task)
+{
+	return json_pack("{so ss so so so}", "name", text(task->name), "kind",
+			 task->kind == ACTOR_TASK ? "asyncio" : "greenlet", "thread",
+			 task->tid ? json_integer(task->tid) : json_null(), "activity",
+			 text(task->activity), "frames",
+			 ARRAY_OF(task->frames, frame, frame_json(made, *frame)));
 }
 
 static json_t *crash_json(const struct crash *crash)
@@ -103,26 +113,49 @@ static json_t *process_json(struct map *made, const struct process_report *proce
 				 ? json_pack("{so sb}", "version", text(process->python_version),
 					     "free_threaded", process->free_threaded)
 				 : json_null();
-	return json_pack("{so si si so so ss so so so sb so s[]}", "host", text(process->host),
+	return json_pack("{so si si so so ss so so so sb so so}", "host", text(process->host),
 			 "pid", process->pid, "parent", process->parent, "command",
 			 ARRAY_OF(process->command, word, text(*word)), "python", python, "source",
 			 process->from_core ? "core" : "live", "signal", text(process->signal),
 			 "crash", crash_json(process->crash), "missing_files",
 			 ARRAY_OF(process->missing_files, file, missing_json(file)), "stopped",
 			 process->stopped, "threads",
-			 ARRAY_OF(process->threads, thread, thread_json(made, thread)), "tasks");
+			 ARRAY_OF(process->threads, thread, thread_json(made, thread)), "tasks",
+			 ARRAY_OF(process->tasks, task, task_json(made, task)));
 }
 
-static json_t *wait_json(const struct wait *wait)
+/* A task stands in the lists of ids as the thread that it runs on. */
+static void add_tasks(json_t *json, const struct map *tasks, const struct wait *wait)
+{
+	const struct thread_report *waiter = map_get(tasks, (uint64_t)wait->actor);
+	json_t *names = json_array();
+	pid_t *threads = NULL;
+	FOR_EACH (id, wait->holders) {
+		const struct thread_report *holder = map_get(tasks, (uint64_t)*id);
+		json_array_append_new(names, text(holder->name));
+		if (holder->tid && !CONTAINS(threads, holder->tid))
+			arrput(threads, holder->tid);
+	}
+	json_object_set_new(json, "holders", ARRAY_OF(threads, tid, json_integer(*tid)));
+	json_object_set_new(json, "task", text(waiter->name));
+	json_object_set_new(json, "holder_tasks", names);
+}
+
+static json_t *wait_json(struct map *made, const struct map *tasks, const struct wait *wait)
 {
 	const struct resource *resource = &wait->resource;
-	return json_pack("{si s{so so so so} so sb ss so sb}", "waiter", wait->waiter, "resource",
-			 "kind", text(resource->kind), "name",
-			 text(resource->name ?: resource->label), "address",
-			 address(resource->address), "description", text(resource->label),
-			 "holders", ARRAY_OF(wait->holders, holder, json_integer(*holder)), "timed",
-			 wait->timed, "certainty", certainty_name(wait->proven && !wait->moved),
-			 "evidence", text(wait->evidence), "deadlocked", wait->deadlocked);
+	json_t *json = json_pack(
+		"{si s{so so so so} so sb ss so so sb}", "waiter", wait->waiter, "resource", "kind",
+		text(resource->kind), "name", text(resource->name ?: resource->label), "address",
+		address(resource->address), "description", text(resource->label), "holders",
+		ARRAY_OF(wait->holders, holder, json_integer(*holder)), "timed", wait->timed,
+		"certainty", certainty_name(wait->proven && !wait->moved), "evidence",
+		text(wait->evidence), "taken_at",
+		wait->taken_at ? frame_json(made, wait->taken_at) : json_null(), "deadlocked",
+		wait->deadlocked);
+	if (wait->actor < 0)
+		add_tasks(json, tasks, wait);
+	return json;
 }
 
 static json_t *step_json(const struct step *step)
@@ -147,11 +180,14 @@ static json_t *finding_json(const struct finding *finding)
 
 void render_json(const struct report *report, const struct render_options *options, FILE *out)
 {
-	struct map made = {0};
+	struct map made = {0}, tasks = {0};
+	FOR_EACH (process, report->processes)
+		FOR_EACH (task, process->tasks)
+			map_put(&tasks, (uint64_t)task->id, task);
 	json_t *json = json_pack(
 		"{si ss so so so so}", "schema", SCHEMA, "verdict", verdict_name(report->verdict),
 		"findings", ARRAY_OF(report->findings, finding, finding_json(finding)), "waits",
-		ARRAY_OF(report->waits, wait, wait_json(wait)), "processes",
+		ARRAY_OF(report->waits, wait, wait_json(&made, &tasks, wait)), "processes",
 		ARRAY_OF(report->processes, process, process_json(&made, process)), "warnings",
 		ARRAY_OF(report->warnings, warning, text(*warning)));
 	/* ASCII, because JSON lets C1 controls through, and it too ends up on terminals. */

@@ -88,11 +88,19 @@ static void put_frames(const struct page *page, const struct frame **all)
 	page_details(page, lines, "    ");
 }
 
+static const char *actor_label(const struct thread_report *actor)
+{
+	if (actor->kind == ACTOR_THREAD)
+		return text_format("\"%s\" (%d)", actor->name, actor->tid);
+	return text_format("%s \"%s\"", actor->kind == ACTOR_TASK ? "task" : "greenlet",
+			   actor->name);
+}
+
 static const char *group_subject(const struct thread_report **threads)
 {
 	const char **names = NULL;
 	for (ptrdiff_t i = 0; i < MIN(arrlen(threads), MAX_NAMES); i++)
-		arrput(names, text_format("\"%s\" (%d)", threads[i]->name, threads[i]->tid));
+		arrput(names, actor_label(threads[i]));
 	if (arrlen(threads) > MAX_NAMES)
 		arrput(names, text_format("%td more", arrlen(threads) - MAX_NAMES));
 	return text_format("%s%s", text_list(names), arrlen(threads) > 1 ? ": each" : "");
@@ -117,7 +125,8 @@ static void put_group(const struct page *page, const struct group *group)
 				     first->state == 'D' ? "state D; " : "", user, system));
 	page_end_line(page);
 	put_frames(page, first->frames);
-	const char *caveat = !first->frames ? "no stack: it was running, and was not stopped"
+	const char *caveat = !first->frames && first->kind == ACTOR_THREAD
+				     ? "no stack: it was running, and was not stopped"
 			     : !first->stack_complete
 				     ? "the native stack could not be followed to its end"
 			     : first->stack_scanned && page->options->all_frames
@@ -134,12 +143,13 @@ static int compare_groups(const void *left, const void *right)
 	return COMPARE((*(struct group *const *)left)->rank, (*(struct group *const *)right)->rank);
 }
 
-static struct group **group_threads(const struct process_report *process, const struct map *ranks)
+static struct group **group_threads(const struct thread_report **actors, const struct map *ranks)
 {
 	struct group **groups = NULL;
 	struct map by_stack = {0};
-	FOR_EACH (thread, process->threads) {
-		const size_t *rank = map_get(ranks, (uint64_t)thread->tid);
+	FOR_EACH (next, actors) {
+		const struct thread_report *thread = *next;
+		const size_t *rank = map_get(ranks, (uint64_t)thread->id);
 		uint64_t key =
 			hash_mix(hash_text(thread->activity), 2U * thread->holds_gil + !rank);
 		FOR_EACH (frame, thread->frames)
@@ -157,6 +167,13 @@ static struct group **group_threads(const struct process_report *process, const 
 	return groups;
 }
 
+static void put_aside(const struct page *page, const char *text)
+{
+	page_end_line(page);
+	page_put(page, FAINT, text_format("  %s", text));
+	page_end_line(page);
+}
+
 static void put_process(const struct page *page, const struct process_report *process,
 			const struct map *ranks)
 {
@@ -168,8 +185,34 @@ static void put_process(const struct page *page, const struct process_report *pr
 			     text_plural(arrlenu(process->threads), "thread", "threads")));
 	page_put(page, PLAIN, text_shorten(command, MAX_COMMAND));
 	page_end_line(page);
-	FOR_EACH (group, group_threads(process, ranks))
+	const struct thread_report **shown = NULL;
+	const char **housekeepers = NULL;
+	size_t folded = 0, hidden_tasks = 0;
+	FOR_EACH (thread, process->threads) {
+		if (!thread->housekeeping || page->options->all_frames ||
+		    map_get(ranks, (uint64_t)thread->id))
+			arrput(shown, thread);
+		else if (folded++, !CONTAINS(housekeepers, thread->housekeeping))
+			arrput(housekeepers, thread->housekeeping);
+	}
+	FOR_EACH (task, process->tasks) {
+		if (page->options->tasks || task->kind == ACTOR_GREENLET ||
+		    map_get(ranks, (uint64_t)task->id))
+			arrput(shown, task);
+		else
+			hidden_tasks++;
+	}
+	FOR_EACH (group, group_threads(shown, ranks))
 		put_group(page, *group);
+	if (folded)
+		put_aside(page, text_format("%s: %s",
+					    text_plural(folded, "housekeeping thread",
+							"housekeeping threads"),
+					    text_list(housekeepers)));
+	if (hidden_tasks)
+		put_aside(page, text_format("%s not shown; see --tasks",
+					    text_plural(hidden_tasks, "asyncio task is",
+							"asyncio tasks are")));
 }
 
 void page_stacks(const struct page *page)
@@ -177,9 +220,9 @@ void page_stacks(const struct page *page)
 	struct map ranks = {0};
 	size_t next = 0;
 	FOR_EACH (finding, page->report->findings)
-		FOR_EACH (tid, finding->threads)
-			if (!map_get(&ranks, (uint64_t)*tid))
-				map_put(&ranks, (uint64_t)*tid, NEW(size_t, next++));
+		FOR_EACH (step, finding->steps)
+			if (!map_get(&ranks, (uint64_t)step->actor))
+				map_put(&ranks, (uint64_t)step->actor, NEW(size_t, next++));
 	FOR_EACH (process, page->report->processes) {
 		if (process != page->report->processes)
 			page_end_line(page);

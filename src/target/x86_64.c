@@ -140,6 +140,12 @@ uint64_t processor_first_argument(const struct registers *registers)
 	return register_known(registers, RDI) ? registers->value[RDI] : 0;
 }
 
+/* sysdeps/x86_64/nptl/pthread_spin_lock.S counts down from 1. */
+bool processor_spinlock_is_held(int32_t word)
+{
+	return word <= 0;
+}
+
 static bool code_is(struct memory *memory, addr_t address, const char *expected, size_t size)
 {
 	char code[16];

@@ -1,7 +1,6 @@
 /* What a decoder is given, and the helpers that all of them share. */
 #pragma once
 
-#include <pyhang/objects.h>
 #include <pyhang/waits.h>
 
 /** A thread that may be waiting. */
@@ -26,8 +25,16 @@ struct waiter {
  * unknown holder is no failure: say why in the evidence.
  */
 typedef bool decoder(const struct waiter *waiter, struct wait *wait);
-decoder decode_gil, decode_mutex, decode_rwlock, decode_stdio, decode_join, decode_futex,
-	decode_system_call;
+decoder decode_gil, decode_stop_the_world, decode_python, decode_mutex, decode_rwlock, decode_stdio,
+	decode_join, decode_futex, decode_spinlock, decode_system_call;
+/** Finds holders for the waits that seek one, once all threads are decoded. */
+void waits_relate(struct scene *scene);
+/** Who completes these concurrent.futures.Futures, an array; false if that is not known of all. */
+bool trace_futures(struct scene *scene, const addr_t *futures, struct wait *wait);
+/** The wait for the GIL that a thread will come to when its present call returns, or NULL. */
+const struct wait *gil_gate(struct scene *scene, const struct actor *actor);
+void scene_read_tasks(struct scene *scene);
+struct wait *decode_tasks(struct scene *scene);
 
 struct waiter waiter_of(struct scene *scene, struct actor *actor);
 /** Whether a function of the innermost call into libc matches one of the patterns. */
@@ -35,10 +42,21 @@ bool waiter_in(const struct waiter *waiter, const char *const *patterns);
 #define WAITER_IN(waiter, ...) waiter_in(waiter, (const char *const[]){__VA_ARGS__, NULL})
 /** The module that called into libc, or NULL. */
 struct module *waiter_caller(const struct waiter *waiter);
+/** Whether it sleeps on a semaphore for CPython itself. */
+bool waiter_in_interpreter(const struct waiter *waiter);
+/** The address that it is parked on, as for a PyMutex; 0 if it is not parked. */
+addr_t waiter_parked_on(const struct waiter *waiter);
 /** What a thread that waits for no lock is doing, in words. */
 const char *waiter_activity(const struct waiter *waiter);
 
 struct actor *actor_of(const struct scene *scene, const struct thread *thread);
+struct actor *actor_by_id(const struct scene *scene, actor_id id);
+/** Its Python frames, as an array, innermost first. */
+const struct python_frame *actor_frames(const struct actor *actor);
+/** The same, but NULL if a library's native code runs inside the innermost one. */
+const struct python_frame *actor_calling_frames(const struct actor *actor);
+/** "4121 or 4130" */
+const char *ids_text(const actor_id *ids);
 /** The innermost module on the stack that is not libc, the C++ runtime or Python; or NULL. */
 struct module *actor_library(const struct actor *actor);
 
@@ -46,9 +64,22 @@ struct module *actor_library(const struct actor *actor);
 void wait_on_native(const struct waiter *waiter, struct wait *wait, const char *kind,
 		    const char *noun, addr_t address);
 /** Describes a wait for a thread, which may be NULL, to end. */
-void wait_on_thread(struct wait *wait, const struct thread *joined);
+void wait_on_thread(const struct scene *scene, struct wait *wait, const struct thread *joined);
+/** For a native wait that records no owner, once it is described. */
+void wait_seeks(const struct waiter *waiter, struct wait *wait, enum seeking seeks);
+/** By any of an array of actors; never, if it is empty. */
+struct release release_by_any(actor_id *ids);
 /** The holder was read from the target, and only it can release. */
 void wait_held_by(struct wait *wait, const struct thread *holder);
 /** As wait_held_by(), for an owner field that may name a thread which is gone. */
 void wait_owned_by(const struct waiter *waiter, struct wait *wait, const struct thread *owner,
 		   pid_t inner_tid);
+
+/* What is known of particular libraries. */
+
+/** Whose housekeeping the thread does, or NULL. */
+const char *housekeeper_of(const struct actor *actor);
+bool handler_is_housekeeping(struct python *python, const struct python_handler *handler);
+/** The frame of a loop that tries the thread's present wait again for ever, or NULL. */
+const struct python_frame *endless_retry_of(struct python *python, const struct actor *actor);
+bool is_thread_pool(const struct module *library);

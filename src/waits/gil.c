@@ -81,3 +81,24 @@ bool decode_gil(const struct waiter *waiter, struct wait *wait)
 	}
 	return false;
 }
+
+const struct wait *gil_gate(struct scene *scene, const struct actor *actor)
+{
+	const struct thread *thread = actor->thread;
+	if (scene->python == NULL || scene->python->free_threaded || arrlen(actor->states) != 1 ||
+	    actor->gil || !thread->held || !thread_is_blocked(thread))
+		return NULL;
+	const struct python_gil *gil = actor->states[0]->interpreter->gil;
+	const struct actor *holder =
+		gil && gil->holder ? actor_of(scene, gil->holder->thread) : NULL;
+	if (!holder || !holder->wait || !holder->thread->held || !actor_calling_frames(actor) ||
+	    (actor->wait && actor->wait->resource.address == gil->address))
+		return NULL;
+	struct wait *gate =
+		NEW(struct wait, .waiter = thread->tid, .actor = thread->tid,
+		    .resource = {"gil", "GIL", "the GIL", "the GIL", gil->address, true});
+	find_holder(scene, gil, gate);
+	gate->evidence = text_format("%s, and %d needs it as soon as its call returns",
+				     gate->evidence, thread->tid);
+	return gate->proven ? gate : NULL;
+}

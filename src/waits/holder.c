@@ -47,6 +47,23 @@ static struct release release_by(const struct thread *thread)
 	return release;
 }
 
+struct release release_by_any(actor_id *ids)
+{
+	return (struct release){!ids		   ? RELEASE_NEVER
+				: arrlen(ids) == 1 ? RELEASE_ALL
+						   : RELEASE_ANY,
+				ids};
+}
+
+const char *ids_text(const actor_id *ids)
+{
+	enum { MAX_NAMED = 3 };
+	const char *text = text_format("%" PRId64, ids[0]);
+	for (ptrdiff_t i = 1; i < MIN(arrlen(ids), MAX_NAMED); i++)
+		text = text_format("%s or %" PRId64, text, ids[i]);
+	return arrlen(ids) > MAX_NAMED ? text_format("%s or another", text) : text;
+}
+
 void wait_held_by(struct wait *wait, const struct thread *holder)
 {
 	wait->certain = wait->likely = release_by(holder);

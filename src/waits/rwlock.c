@@ -30,8 +30,7 @@ bool decode_rwlock(const struct waiter *waiter, struct wait *wait)
 	pid_t inner_tid = lock.__data.__cur_writer;
 	unsigned written = WRITE_PHASE | WRITE_LOCKED;
 	if ((lock.__data.__readers & written) != written || inner_tid <= 0) {
-		wait->evidence =
-			text_format("the lock at 0x%" PRIx64 " records no writer", address);
+		wait_seeks(waiter, wait, SEEKS_NATIVE_LOCK);
 		return true;
 	}
 	const struct thread *owner = process_thread_by_inner_tid(waiter->process, inner_tid);

@@ -5,11 +5,51 @@ struct actor *actor_of(const struct scene *scene, const struct thread *thread)
 	return thread ? &scene->actors[thread - scene->process->threads] : NULL;
 }
 
+struct actor *actor_by_id(const struct scene *scene, actor_id id)
+{
+	return map_get(&scene->by_id, (uint64_t)id);
+}
+
+const struct python_frame *actor_frames(const struct actor *actor)
+{
+	FOR_EACH (state, actor->states)
+		if ((*state)->frames)
+			return (*state)->frames;
+	return NULL;
+}
+
+static bool is_library(const struct module *module)
+{
+	return module && (module->role == MODULE_OTHER || module->role == MODULE_CUDA_DRIVER);
+}
+
+const struct python_frame *actor_calling_frames(const struct actor *actor)
+{
+	FOR_EACH (call, actor->calls) {
+		if (call->python)
+			return actor_frames(actor);
+		if (is_library(call->native->site->module))
+			break;
+	}
+	return NULL;
+}
+
+static const char *name_of(const struct scene *scene, const struct actor *actor)
+{
+	/* The main interpreter comes last, and is where the thread was named. */
+	for (ptrdiff_t i = arrlen(actor->states) - 1; i >= 0; i--)
+		if (actor->states[i]->name)
+			return actor->states[i]->name;
+	/* A program that never imported threading has no names. */
+	return scene->python && actor->thread->tid == scene->process->pid ? "MainThread"
+									  : actor->thread->name;
+}
+
 struct module *actor_library(const struct actor *actor)
 {
 	FOR_EACH (frame, actor->stack.frames) {
 		struct module *module = frame->site->module;
-		if (module && (module->role == MODULE_OTHER || module->role == MODULE_CUDA_DRIVER))
+		if (is_library(module))
 			return module;
 	}
 	return NULL;
@@ -34,6 +74,10 @@ struct scene *scene_read(struct process *process, struct native *native, struct 
 	FOR_EACH (actor, scene->actors) {
 		actor->calls = python_interleave(&actor->stack, actor->states);
 		actor->cuda = cuda_activity(&actor->stack);
+		actor->name = name_of(scene, actor);
+		actor->housekeeping = housekeeper_of(actor);
+		map_put(&scene->by_id, (uint64_t)actor->thread->tid, actor);
 	}
+	scene_read_tasks(scene);
 	return scene;
 }

@@ -24,6 +24,25 @@ struct module *waiter_caller(const struct waiter *waiter)
 						    : NULL;
 }
 
+bool waiter_in_interpreter(const struct waiter *waiter)
+{
+	const struct python *python = waiter->scene->python;
+	return python && python->layout && waiter->call.kind == CALL_FUTEX &&
+	       waiter_caller(waiter) == python->module && WAITER_IN(waiter, "sem_*wait");
+}
+
+/* Python/parking_lot.c: the entry is on the waiter's stack, with the address before its semaphore.
+ */
+addr_t waiter_parked_on(const struct waiter *waiter)
+{
+	enum { MAX_DISTANCE = 4096 };
+	addr_t word = waiter->call.args[0];
+	if (!waiter_in_interpreter(waiter) ||
+	    word - waiter->actor->thread->registers.value[REGISTER_SP] > MAX_DISTANCE)
+		return 0;
+	return memory_pointer(waiter->process->memory, word - sizeof(addr_t));
+}
+
 /* The call's number is lost, but libc's function and the arguments still tell. */
 static void resolve_unnumbered(struct waiter *waiter)
 {

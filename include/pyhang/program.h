@@ -1,0 +1,87 @@
+/**
+ * What a Python program is doing with its objects: the locks that its frames hold, the names that
+ * it has for them, what each thread can get at, its signal handlers, tasks and greenlets.
+ */
+#pragma once
+
+#include <pyhang/objects.h>
+
+/* Locks. */
+
+struct hold {
+	addr_t lock;
+	const char *name;	   /**< As the holder's code has it, or NULL. */
+	const struct frame *place; /**< Where it was taken. */
+	size_t depth;		   /**< The index of the frame that it came from. */
+	bool exact;		   /**< A `with` block shows it; otherwise the code suggests it. */
+	bool suspended;		   /**< The block is in a generator that is not running. */
+};
+
+/** A _thread.lock, a _thread.RLock or an asyncio.Lock. */
+bool object_is_lock(struct python *python, addr_t object);
+/** The locks held by a stack, given innermost first. Both are arrays. */
+struct hold *frames_holds(struct python *python, const struct python_frame *frames);
+/** The context managers of the `with` blocks that a frame is inside, as an array. */
+addr_t *frame_managers(struct python *python, const struct python_frame *frame);
+/** Whether the frame stands in the __enter__ call of a `with` statement. */
+bool frame_is_entering(struct python *python, const struct python_frame *frame);
+struct lock_call {
+	addr_t lock;
+	bool releases;
+};
+/** The calls of acquire() and release() anywhere in the frame's code, as an array. */
+struct lock_call *frame_lock_calls(struct python *python, const struct python_frame *frame);
+/** What the source of a simple `with` statement names, such as "locks[key]"; or NULL. */
+const char *with_expression(const struct frame *place);
+/** The last expression before the frame's instruction that gives @p object: "self._lock". */
+const char *frame_name_for(struct python *python, const struct python_frame *frame, addr_t object);
+/** The living objects on a frame's value stack, as an array. Some may be left over. */
+addr_t *frame_operands(struct python *python, const struct python_frame *frame);
+/** Whether the frame runs this function of a file that ends so. Both are fnmatch(3) patterns. */
+bool frame_is(const struct python_frame *frame, const char *file, const char *function);
+
+/* Who can get at an object. Roots are numbered by the caller, from 0. */
+
+struct reach *reach_create(struct python *python, const struct python_interpreter *interpreter);
+void reach_add_frames(struct reach *reach, size_t root, const struct python_frame *frames);
+void reach_add_object(struct reach *reach, size_t root, addr_t object);
+/** Follows variables, attributes, containers and the globals that code names, within a budget. */
+void reach_explore(struct reach *reach);
+/** Each of these gives an array of roots: those that lead to the object... */
+size_t *reach_roots(struct reach *reach, addr_t object);
+/** ...those that the budget did not cover, and so may lead anywhere... */
+size_t *reach_unexplored(struct reach *reach);
+/** ...those with code that takes some lock and keeps it, or releases one that it did not take... */
+size_t *reach_lock_passers(struct reach *reach);
+/** ...and those that hold or name this lock's release(); if @p unpaired, without its acquire(). */
+size_t *reach_releasers(struct reach *reach, addr_t lock, bool unpaired);
+
+/* Signal handlers. */
+
+struct python_handler {
+	int signal;
+	addr_t callable;
+	const struct python_code *code; /**< NULL if it is not written in Python. */
+};
+
+/** The callables in CPython's table, as an array. False if the table cannot be found. */
+bool python_handlers(struct python *python, struct python_handler **ret);
+
+/* Tasks and greenlets. */
+
+struct python_task {
+	addr_t address;
+	bool is_greenlet;
+	const char *name;
+	addr_t loop,
+		awaited; /**< Of an asyncio task: its event loop, and the future it waits for. */
+	addr_t c_stack;	 /**< Of a greenlet: an address on the stack of its thread. */
+	struct python_frame *frames; /**< Array, innermost first. */
+	/** The thread state that runs it at this moment, or NULL. */
+	const struct python_thread *running_in;
+};
+
+enum { MAX_TASKS = 10000 };
+
+/** The asyncio tasks that are not done, and then the suspended greenlets, as an array. */
+struct python_task *python_tasks(struct python *python, const struct python_snapshot *snapshot);

@@ -1,0 +1,336 @@
+/*
+ * Which threads can get at an object. One graph serves all threads, and questions are answered by
+ * walking it backwards. The standard library's code is taken to touch only what it is given.
+ */
+#include "bytecode.h"
+
+enum { MAX_EXPANDED = 5000, MAX_MEMBERS = 2000, MAX_BODY_SIZE = 1024, MAX_CODE_NESTING = 8 };
+
+struct node {
+	addr_t address;
+	struct node **referrers; /* Array. */
+	const char **aliases;	 /* Array; of a lock only. */
+	size_t visit, root;
+	bool is_root;
+};
+
+/* Code that calls NAME.release(), or a bound release() of one lock. */
+struct releaser {
+	struct node *node;
+	const char *name;
+	addr_t lock;
+	bool paired;
+};
+
+struct reach {
+	struct python *python;
+	addr_t modules;
+	struct map nodes, roots;
+	struct node **queue, **passers; /* Arrays. */
+	struct releaser *releasers;	/* Array. */
+	struct node beyond;		/* Whatever was not explored. */
+	size_t visits;
+};
+
+struct reach *reach_create(struct python *python, const struct python_interpreter *interpreter)
+{
+	return NEW(struct reach, .python = python,
+		   .modules = POINTER(python, interpreter->address, interpreter_modules));
+}
+
+static void refer(struct node *from, struct node *to)
+{
+	if (!to->referrers || arrlast(to->referrers) != from)
+		arrput(to->referrers, from);
+}
+
+static bool is_leaf(struct python *python, addr_t object)
+{
+	const struct python_type *type = object_type(python, object);
+	if (!type || type_is_scalar(type))
+		return true;
+	if (!text_equals(type->name, "module"))
+		return false;
+	const char *file = object_name(python, object_lookup(python, object, "__file__"));
+	return file ? origin_of_file(file) == ORIGIN_STDLIB
+		    : !text_equals(object_name(python, object_lookup(python, object, "__name__")),
+				   "__main__");
+}
+
+static void link_to(struct reach *reach, struct node *from, addr_t object, const char *name)
+{
+	struct node *node = map_get(&reach->nodes, object);
+	if (!node && is_leaf(reach->python, object))
+		return;
+	if (!node) {
+		node = NEW(struct node, .address = object);
+		map_put(&reach->nodes, object, node);
+		arrput(reach->queue, node);
+	}
+	bool is_new = !node->referrers || arrlast(node->referrers) != from;
+	refer(from, node);
+	if (name && (is_new || !node->aliases || arrlast(node->aliases) != name) &&
+	    object_is_lock(reach->python, object))
+		arrput(node->aliases, name);
+}
+
+/* Of a module, code gets at only what it names. */
+static void link_named(struct reach *reach, struct node *from, addr_t object, const char *name,
+		       const addr_t *names)
+{
+	struct python *python = reach->python;
+	if (!object_is(python, object, "module"))
+		link_to(reach, from, object, name);
+	else if (!is_leaf(python, object))
+		FOR_EACH (next, names)
+			link_to(reach, from,
+				object_lookup(python, object, object_name(python, *next)),
+				object_name(python, *next));
+}
+
+static bool names_call(const struct mention *mentions, const char *receiver, const char *method)
+{
+	FOR_EACH (mention, mentions) {
+		ptrdiff_t count = arrlen(mention->names);
+		if (count > 1 && text_equals(mention->names[count - 1], method) &&
+		    text_equals(mention->names[count - 2], receiver))
+			return true;
+	}
+	return false;
+}
+
+static void note_lock_calls(struct reach *reach, struct node *node, const struct mention *mentions)
+{
+	FOR_EACH (mention, mentions) {
+		ptrdiff_t count = arrlen(mention->names);
+		bool releases = text_equals(mention->names[count - 1], "release");
+		if (count < 2 || (!releases && !text_equals(mention->names[count - 1], "acquire")))
+			continue;
+		const char *name = mention->names[count - 2];
+		bool paired = names_call(mentions, name, releases ? "acquire" : "release");
+		if (!paired)
+			arrput(reach->passers, node);
+		if (releases)
+			arrput(reach->releasers, ((struct releaser){node, name, .paired = paired}));
+	}
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_CODE_NESTING
+static void link_code(struct reach *reach, struct node *from, struct python_code *code,
+		      addr_t globals, int nesting)
+{
+	struct python *python = reach->python;
+	if (!code || code->origin == ORIGIN_STDLIB || nesting > MAX_CODE_NESTING)
+		return;
+	struct node *node = map_get(&reach->nodes, code->address);
+	if (node) {
+		refer(from, node);
+		return;
+	}
+	node = NEW(struct node, .address = code->address);
+	map_put(&reach->nodes, code->address, node);
+	refer(from, node);
+	addr_t *names = object_members(python, POINTER(python, code->address, code_names));
+	FOR_EACH (next, names) {
+		const char *name = object_name(python, *next);
+		/* It may be imported within the function. */
+		link_named(reach, node,
+			   dict_lookup(python, globals, name)
+				   ?: dict_lookup(python, reach->modules, name),
+			   name, names);
+	}
+	/* A wrapper's methods do only what their callers ask. */
+	if (!MATCHES(code->name, "acquire", "release", "__enter__", "__exit__"))
+		note_lock_calls(reach, node, bytecode_of(python, code)->mentions);
+	/* The functions that a module defines are among its globals, with their own names. */
+	if (!text_equals(code->name, "<module>"))
+		FOR_EACH (constant,
+			  object_members(python, POINTER(python, code->address, code_constants)))
+			link_code(reach, node, code_read(python, *constant), globals, nesting + 1);
+}
+
+static void link_frame(struct reach *reach, struct node *from, const struct python_frame *frame)
+{
+	struct python *python = reach->python;
+	link_code(reach, from, frame->code, POINTER(python, frame->address, frame_globals), 0);
+	const char **names = code_variable_names(python, frame->code);
+	for (size_t i = 0; i < arrlenu(names); i++)
+		link_to(reach, from, cell_contents(python, frame_slot(python, frame, i)), names[i]);
+	addr_t *operands = frame_operands(python, frame);
+	FOR_EACH (operand, operands)
+		if (!object_is(python, *operand, "module"))
+			link_to(reach, from, *operand, NULL);
+	arrfree(operands);
+}
+
+static struct node *root_node(struct reach *reach, size_t root)
+{
+	struct node *node = map_get(&reach->roots, root);
+	if (!node) {
+		node = NEW(struct node, .root = root, .is_root = true);
+		map_put(&reach->roots, root, node);
+	}
+	return node;
+}
+
+void reach_add_frames(struct reach *reach, size_t root, const struct python_frame *frames)
+{
+	FOR_EACH (frame, frames)
+		link_frame(reach, root_node(reach, root), frame);
+}
+
+void reach_add_object(struct reach *reach, size_t root, addr_t object)
+{
+	link_to(reach, root_node(reach, root), object, NULL);
+}
+
+static void expand_class(struct reach *reach, struct node *node)
+{
+	struct python *python = reach->python;
+	if (!type_is_heap(type_read(python, node->address)))
+		return;
+	FOR_EACH (item, dict_items(python, POINTER(python, node->address, type_dict))) {
+		const struct python_code *code = function_code(python, item->value);
+		if ((code && code->origin == ORIGIN_STDLIB) ||
+		    object_is(python, item->value, "wrapper_descriptor") ||
+		    object_is(python, item->value, "method_descriptor"))
+			return;
+		link_to(reach, node, item->value, object_name(python, item->key));
+	}
+	link_to(reach, node, POINTER(python, node->address, type_order), NULL);
+}
+
+static void expand_contents(struct reach *reach, struct node *node)
+{
+	struct python *python = reach->python;
+	if (object_size(python, node->address) > MAX_MEMBERS) {
+		refer(node, &reach->beyond);
+		return;
+	}
+	struct python_item *items = dict_items(python, node->address);
+	addr_t *members = object_members(python, node->address);
+	FOR_EACH (item, items) {
+		link_to(reach, node, item->key, NULL);
+		link_to(reach, node, item->value, NULL);
+	}
+	FOR_EACH (member, members)
+		link_to(reach, node, *member, NULL);
+	arrfree(items);
+	arrfree(members);
+}
+
+static void expand_instance(struct reach *reach, struct node *node, const struct python_type *type)
+{
+	struct python *python = reach->python;
+	struct python_variable *attributes = object_attributes(python, node->address);
+	FOR_EACH (attribute, attributes)
+		link_to(reach, node, attribute->value, attribute->name);
+	/* A type that is written in C keeps what it refers to in its own fields. */
+	for (addr_t at = AT(python, node->address, object_header_size);
+	     at + sizeof(addr_t) <= node->address + MIN(type->size, MAX_BODY_SIZE);
+	     at += sizeof(addr_t))
+		if (object_is_alive(python, memory_pointer(python->memory, at)))
+			link_to(reach, node, memory_pointer(python->memory, at), NULL);
+	arrfree(attributes);
+}
+
+static void expand(struct reach *reach, struct node *node)
+{
+	struct python *python = reach->python;
+	addr_t object = node->address, receiver = method_receiver(python, object);
+	const struct python_type *type = object_type(python, object);
+	struct python_frame frame;
+	if (text_equals(type->name, "function")) {
+		link_code(reach, node, function_code(python, object),
+			  POINTER(python, object, function_globals), 0);
+		link_to(reach, node, POINTER(python, object, function_closure), NULL);
+		link_to(reach, node, POINTER(python, object, function_defaults), NULL);
+	} else if (receiver) {
+		link_to(reach, node, receiver, NULL);
+		if (text_equals(type->name, "method"))
+			link_to(reach, node, POINTER(python, object, method_function), NULL);
+		if (MATCHES(builtin_name(python, object), "release", "release_lock"))
+			arrput(reach->releasers, ((struct releaser){node, .lock = receiver}));
+	} else if (generator_read(python, object, &frame)) {
+		link_frame(reach, node, &frame);
+		if (frame_with_blocks(python, &frame))
+			arrput(reach->passers, node);
+	} else if (object_is(python, object, "type")) {
+		expand_class(reach, node);
+	} else if (!object_is_lock(python, object)) {
+		expand_contents(reach, node);
+		if (!MATCHES(type->name, "dict", "list", "tuple", "set", "collections.deque"))
+			expand_instance(reach, node, type);
+		if (type_is_heap(type))
+			link_to(reach, node, type->address, NULL);
+	}
+}
+
+void reach_explore(struct reach *reach)
+{
+	for (ptrdiff_t i = 0; i < arrlen(reach->queue); i++) {
+		if (i < MAX_EXPANDED && arrlen(reach->queue) < 4L * MAX_EXPANDED)
+			expand(reach, reach->queue[i]);
+		else
+			refer(reach->queue[i], &reach->beyond);
+	}
+}
+
+static size_t *roots_behind(struct reach *reach, struct node **starts)
+{
+	size_t *roots = NULL, visit = ++reach->visits;
+	while (arrlen(starts)) {
+		struct node *node = arrpop(starts);
+		if (!node || node->visit == visit)
+			continue;
+		node->visit = visit;
+		if (node->is_root)
+			arrput(roots, node->root);
+		FOR_EACH (referrer, node->referrers)
+			arrput(starts, *referrer);
+	}
+	arrfree(starts);
+	return roots;
+}
+
+static size_t *roots_of(struct reach *reach, struct node *node)
+{
+	struct node **starts = NULL;
+	arrput(starts, node);
+	return roots_behind(reach, starts);
+}
+
+size_t *reach_roots(struct reach *reach, addr_t object)
+{
+	return roots_of(reach, map_get(&reach->nodes, object));
+}
+
+size_t *reach_unexplored(struct reach *reach)
+{
+	return roots_of(reach, &reach->beyond);
+}
+
+size_t *reach_lock_passers(struct reach *reach)
+{
+	struct node **starts = NULL;
+	FOR_EACH (node, reach->passers)
+		arrput(starts, *node);
+	return roots_behind(reach, starts);
+}
+
+size_t *reach_releasers(struct reach *reach, addr_t lock, bool unpaired)
+{
+	struct node *target = map_get(&reach->nodes, lock), **starts = NULL;
+	FOR_EACH (releaser, reach->releasers) {
+		bool named = releaser->lock == lock;
+		for (ptrdiff_t i = 0; target && !named && i < arrlen(target->aliases); i++)
+			named = text_equals(target->aliases[i], releaser->name);
+		if (named && !(unpaired && releaser->paired))
+			arrput(starts, releaser->node);
+	}
+	size_t *roots = NULL, *with_lock = starts ? reach_roots(reach, lock) : NULL;
+	FOR_EACH (root, roots_behind(reach, starts))
+		if (CONTAINS(with_lock, *root))
+			arrput(roots, *root);
+	return roots;
+}

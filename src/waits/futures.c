@@ -1,0 +1,120 @@
+/* Who completes a concurrent.futures.Future: an executor's worker, or an event loop. */
+#include "python_wait.h"
+
+struct completer {
+	actor_id *by; /* Array. */
+	unsigned traits;
+	const char *evidence;
+};
+
+static void add_completer(struct scene *scene, addr_t future, struct completer completer)
+{
+	if (future)
+		map_put(&scene->completers, future, arena_copy(&completer, sizeof(completer)));
+}
+
+static struct completer by_thread(const struct actor *actor, unsigned traits, const char *role)
+{
+	struct completer completer = {.traits = traits,
+				      .evidence = text_format("%d %s", actor->thread->tid, role)};
+	arrput(completer.by, actor->thread->tid);
+	return completer;
+}
+
+/* run_coroutine_threadsafe() hands the loop a closure that has the future. */
+static void index_loop(struct scene *scene, const struct actor *actor)
+{
+	struct python *python = scene->python;
+	struct completer completer = by_thread(
+		actor, TRAIT_EVENT_LOOP, "runs the event loop that is to complete the future");
+	add_completer(scene, actor->loop, completer);
+	FOR_EACH (handle, object_members(python, object_get(python, actor->loop, "_ready")))
+		FOR_EACH (captured,
+			  function_captures(python, object_get(python, *handle, "_callback")))
+			if (object_is(python, *captured, "Future"))
+				add_completer(scene, *captured, completer);
+}
+
+struct pool {
+	addr_t queue;
+	actor_id *workers; /* Array. */
+};
+
+static void index_worker(struct scene *scene, const struct actor *actor,
+			 const struct python_frame *frame, struct pool **pools)
+{
+	struct python *python = scene->python;
+	addr_t queue = frame_get(python, frame, "work_queue");
+	add_completer(scene, object_get(python, frame_get(python, frame, "work_item"), "future"),
+		      by_thread(actor, 0, "is the worker that runs the future"));
+	FOR_EACH (pool, *pools) {
+		if (pool->queue == queue) {
+			arrput(pool->workers, actor->thread->tid);
+			return;
+		}
+	}
+	struct pool pool = {queue};
+	arrput(pool.workers, actor->thread->tid);
+	arrput(*pools, pool);
+}
+
+static void index_completers(struct scene *scene)
+{
+	struct pool *pools = NULL;
+	FOR_EACH (actor, scene->actors) {
+		if (actor->loop)
+			index_loop(scene, actor);
+		FOR_EACH (frame, actor_frames(actor))
+			if (frame_is(frame, "*/concurrent/futures/thread.py", "_worker"))
+				index_worker(scene, actor, frame, &pools);
+	}
+	FOR_EACH (pool, pools) {
+		struct completer queued = {
+			pool->workers, TRAIT_POOL,
+			text_format("the future is still in the queue of a pool with %s",
+				    text_plural(arrlenu(pool->workers), "worker", "workers"))};
+		FOR_EACH (item, object_members(scene->python, pool->queue)) {
+			addr_t future = object_get(scene->python, *item, "future");
+			if (text_equals(object_text(scene->python,
+						    object_get(scene->python, future, "_state")),
+					"PENDING"))
+				add_completer(scene, future, queued);
+		}
+	}
+}
+
+static const struct completer *completer_of(struct scene *scene, addr_t future)
+{
+	struct python *python = scene->python;
+	const struct completer *completer = map_get(&scene->completers, future);
+	/* Once the coroutine has started, the future's callbacks know its loop. */
+	FOR_EACH (callback, object_members(python, object_get(python, future, "_done_callbacks"))) {
+		const struct python_code *code = function_code(python, *callback);
+		if (code && text_equals(code->name, "_call_check_cancel"))
+			FOR_EACH (captured, function_captures(python, *callback))
+				completer = completer ?: map_get(&scene->completers, *captured);
+	}
+	return completer;
+}
+
+bool trace_futures(struct scene *scene, const addr_t *futures, struct wait *wait)
+{
+	if (map_add(&scene->completers, 0))
+		index_completers(scene);
+	struct completer all = {0};
+	FOR_EACH (future, futures) {
+		const struct completer *completer = completer_of(scene, *future);
+		if (!completer)
+			return false;
+		FOR_EACH (id, completer->by)
+			if (!CONTAINS(all.by, *id))
+				arrput(all.by, *id);
+		all.traits |= completer->traits;
+		all.evidence = completer->evidence;
+	}
+	wait->holders = all.by;
+	wait->likely = release_by_any(all.by);
+	wait->traits |= all.traits;
+	wait->evidence = all.evidence;
+	return true;
+}

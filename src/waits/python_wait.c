@@ -1,0 +1,147 @@
+/*
+ * Waits that the interpreter makes for Python code. All of them sleep on a semaphore: the lock's
+ * own or, from 3.13, one that the waiter has parked on its stack beside the lock's address.
+ */
+#include "python_wait.h"
+
+enum { MAX_STACK_SEARCH = 4096, MAX_FIELDS = 32 };
+
+static bool is_waitable(struct python *python, addr_t object)
+{
+	const struct python_type *type = object_type(python, object);
+	return type &&
+	       (object_is_lock(python, object) || object_is(python, object, "_queue.SimpleQueue") ||
+		object_is(python, object, "_io._BufferedIOBase"));
+}
+
+/* The field of the object that is the lock or points at it; 0 if there is none. */
+static addr_t field_for(struct python *python, addr_t object, addr_t key)
+{
+	if (!is_waitable(python, object) || !object_is_alive(python, object))
+		return 0;
+	addr_t start = object_body(python, object);
+	addr_t end = MIN(object + object_type(python, object)->size,
+			 start + MAX_FIELDS * sizeof(addr_t));
+	if (start <= key && key < end)
+		return key;
+	for (addr_t field = start; field < end; field += sizeof(addr_t))
+		if (memory_pointer(python->memory, field) == key)
+			return field;
+	return 0;
+}
+
+static bool try_object(struct python_wait *found, addr_t candidate)
+{
+	struct python *python = found->python;
+	found->field = field_for(python, candidate, found->key);
+	found->object = found->field ? candidate : 0;
+	return found->field;
+}
+
+/* Whatever called the lock's method still has the object in hand. */
+static void find_object(const struct waiter *waiter, struct python_wait *found)
+{
+	struct python *python = found->python;
+	if (found->parked && try_object(found, object_around(python, found->key)))
+		return;
+	if (found->frames)
+		FOR_EACH (operand, frame_operands(python, found->frames))
+			if (try_object(found, method_receiver(python, *operand) ?: *operand))
+				return;
+	const struct registers *registers = &waiter->actor->thread->registers;
+	for (int number = 0; number < REGISTER_COUNT; number++)
+		if (processor_preserves(number) && try_object(found, registers->value[number]))
+			return;
+	addr_t start = registers->value[REGISTER_SP];
+	for (addr_t slot = start; slot < start + MAX_STACK_SEARCH; slot += sizeof(addr_t))
+		if (try_object(found, memory_pointer(python->memory, slot)))
+			return;
+}
+
+static const struct thread *thread_of(const struct scene *scene, addr_t object)
+{
+	uint64_t ident;
+	if (!object_integer(scene->python, object_get(scene->python, object, "_ident"), &ident))
+		return NULL;
+	return process_thread_by_pthread(scene->process, ident);
+}
+
+/* A Thread's end is a lock; from 3.13 an event, near the start of what its handle points at. */
+static bool signals_end_of(const struct python_wait *found, addr_t thread)
+{
+	enum { HANDLE_SIZE = 96 };
+	struct python *python = found->python;
+	if (found->object)
+		return object_get(python, thread, "_tstate_lock") == found->object;
+	addr_t handle = object_get(python, thread, "_os_thread_handle")
+				?: object_get(python, thread, "_handle");
+	return handle && found->key - memory_pointer(python->memory, object_body(python, handle)) <
+				 HANDLE_SIZE;
+}
+
+static bool decode_thread_join(const struct waiter *waiter, const struct python_wait *found,
+			       struct wait *wait)
+{
+	const struct python_frame *frame = found->frames;
+	bool at_exit = frame_is(frame, "*/threading.py", "_shutdown");
+	if (!at_exit && !frame_is(frame, "*/threading.py", "join") &&
+	    !frame_is(frame, "*/threading.py", "_wait_for_tstate_lock"))
+		return false;
+	addr_t object = frame_get(found->python, frame, "self");
+	if (at_exit)
+		FOR_EACH (state, waiter->scene->snapshot->threads)
+			object =
+				signals_end_of(found, (*state)->object) ? (*state)->object : object;
+	const struct thread *joined =
+		signals_end_of(found, object) ? thread_of(waiter->scene, object) : NULL;
+	wait_on_thread(waiter->scene, wait, joined);
+	wait->evidence = "the joined thread is ending";
+	if (joined) {
+		wait->evidence = text_format("%s waits for the Thread that runs as %d",
+					     at_exit ? "the interpreter's shutdown" : "Thread.join",
+					     joined->tid);
+		wait_owned_by(waiter, wait, joined, joined->inner_tid);
+	}
+	wait->resource.address = object;
+	wait->traits |= at_exit ? TRAIT_SHUTDOWN : 0;
+	return true;
+}
+
+bool decode_python(const struct waiter *waiter, struct wait *wait)
+{
+	struct python *python = waiter->scene->python;
+	if (!waiter->word || !waiter_in_interpreter(waiter))
+		return false;
+	struct python_wait found = {python, actor_calling_frames(waiter->actor),
+				    .key = waiter_parked_on(waiter)};
+	found.parked = found.key;
+	found.key = found.key ?: waiter->word;
+	find_object(waiter, &found);
+	bool decoded = decode_thread_join(waiter, &found, wait) ||
+		       (found.object && (decode_python_condition(waiter, &found, wait) ||
+					 decode_python_lock(waiter, &found, wait)));
+	/* Python's objects are not all copied in the pause. */
+	wait->unconfirmed = wait->interruptible = decoded;
+	return decoded;
+}
+
+const struct python_frame *user_frame(const struct python_frame *frames)
+{
+	FOR_EACH (frame, frames)
+		if (frame->code->origin != ORIGIN_STDLIB)
+			return frame;
+	return NULL;
+}
+
+void wait_on_object(struct wait *wait, const char *kind, const char *name, const char *noun,
+		    addr_t address)
+{
+	const char *article = strchr("aeiou", *noun) ? "an" : "a";
+	wait->resource =
+		(struct resource){.kind = kind,
+				  .name = name,
+				  .address = address,
+				  .label = name ? text_format("%s (%s %s)", name, article, noun)
+						: text_format("%s %s", article, noun),
+				  .again = name ?: text_format("that %s", noun)};
+}

@@ -1,0 +1,27 @@
+/* Shared by the decoders of Python's own waits. */
+#pragma once
+
+#include "decoder.h"
+
+struct python_wait {
+	struct python *python;
+	/** Array; NULL where native code, not Python code, asked for the wait. */
+	const struct python_frame *frames;
+	addr_t key; /**< The semaphore, or the address that the thread is parked on. */
+	bool parked;
+	addr_t object, field; /**< The object that has the key, and where; 0 if none was found. */
+};
+
+typedef bool python_decoder(const struct waiter *waiter, const struct python_wait *found,
+			    struct wait *wait);
+python_decoder decode_python_condition, decode_python_lock;
+
+/** The innermost frame outside the standard library, or NULL. */
+const struct python_frame *user_frame(const struct python_frame *frames);
+/** @p noun is as in "a threading.Lock"; @p name may be NULL. */
+void wait_on_object(struct wait *wait, const char *kind, const char *name, const char *noun,
+		    addr_t address);
+/** What the waiting stack calls a lock, or the wrapper that it takes it through; or NULL. */
+const char *lock_name(struct python *python, const struct python_frame *frames, addr_t lock);
+/** Whether the stack is taking a lock for a `with` statement, perhaps through wrappers. */
+bool is_entering(struct python *python, const struct python_frame *frames);

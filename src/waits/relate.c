@@ -1,0 +1,148 @@
+#include "relate.h"
+
+enum { MAX_HOLDERS_NAMED = 16, MAX_NARROWED = 256 };
+
+void add_actors(actor_id **ids, const actor_id *more)
+{
+	FOR_EACH (id, more)
+		if (!CONTAINS(*ids, *id))
+			arrput(*ids, *id);
+}
+
+actor_id *actors_of_roots(const struct relations *relations, const size_t *roots,
+			  const struct actor *waiter)
+{
+	const struct actor *actors = relations->scene->actors;
+	actor_id *ids = NULL;
+	FOR_EACH (root, roots) {
+		if (*root == arrlenu(actors))
+			arrput(ids, HANDLERS);
+		else if (&actors[*root] != waiter && !actors[*root].housekeeping)
+			arrput(ids, actors[*root].thread->tid);
+	}
+	return ids;
+}
+
+/* Native code may keep Python callbacks where they cannot be seen. */
+static bool is_opaque(const struct actor *actor)
+{
+	FOR_EACH (frame, actor->stack.frames)
+		if (frame->site->module &&
+		    MATCHES(frame->site->module->name, "_tkinter*", "_ctypes*"))
+			return true;
+	return !actor_frames(actor) || actor_library(actor);
+}
+
+struct reach *relations_reach(struct relations *relations)
+{
+	struct scene *scene = relations->scene;
+	if (relations->reach)
+		return relations->reach;
+	struct reach *reach = relations->reach =
+		reach_create(scene->python, arrlast(scene->snapshot->interpreters));
+	size_t *opaque = NULL;
+	for (size_t i = 0; i < arrlenu(scene->actors); i++) {
+		if (scene->actors[i].housekeeping)
+			continue;
+		reach_add_frames(reach, i, actor_frames(&scene->actors[i]));
+		if (is_opaque(&scene->actors[i]))
+			arrput(opaque, i);
+	}
+	FOR_EACH (task, scene->tasks)
+		if (task->host)
+			reach_add_frames(reach, (size_t)(task->host - scene->actors),
+					 task->python.frames);
+	relations_find_handlers(relations);
+	FOR_EACH (handler, relations->handlers)
+		reach_add_object(reach, arrlenu(scene->actors), handler->callable);
+	reach_explore(reach);
+	relations->unknowable = actors_of_roots(relations, reach_unexplored(reach), NULL);
+	add_actors(&relations->unknowable, actors_of_roots(relations, opaque, NULL));
+	relations->passers = actors_of_roots(relations, reach_lock_passers(reach), NULL);
+	return reach;
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+	return COMPARE(*(const actor_id *)left, *(const actor_id *)right);
+}
+
+void relate_python_signal(struct relations *relations, struct actor *waiter)
+{
+	struct scene *scene = relations->scene;
+	struct wait *wait = waiter->wait;
+	wait->certain = wait->likely = release_by_anyone(relations, waiter);
+	if (waiter->futures && trace_futures(scene, waiter->futures, wait))
+		return;
+	if (wait->likely.mode == RELEASE_ALONE && relations->python_handlers)
+		wait->evidence = "a signal handler may end the wait";
+	actor_id *ids = actors_of_roots(
+		relations, reach_roots(relations_reach(relations), waiter->sought), waiter);
+	SORT(ids, compare_ids);
+	FOR_EACH (id, ids) {
+		const struct actor *other = actor_by_id(scene, *id);
+		if (other && other->sought != waiter->sought &&
+		    arrlen(wait->holders) < MAX_HOLDERS_NAMED)
+			arrput(wait->holders, *id);
+	}
+	if (wait->holders)
+		wait->evidence = text_format("%s can get at %s", ids_text(wait->holders),
+					     wait->resource.name ?: "what it waits on");
+	waiter->could_act = ids;
+}
+
+/*
+ * An idle worker whom no one will ever feed is no deadlock. So the threads that cannot get at an
+ * object are ruled out only for the main thread, for the holders of what others want, and for
+ * those that these wait for in turn.
+ */
+static void narrow(struct relations *relations)
+{
+	struct scene *scene = relations->scene;
+	struct actor **pending = NULL;
+	FOR_EACH (actor, scene->actors)
+		if (actor->wait && (actor->wait->proven || actor->wait->resource.is_lock))
+			FOR_EACH (id, actor->wait->holders)
+				arrput(pending, actor_by_id(scene, *id));
+	arrput(pending, scene->actors);
+	struct map seen = {0};
+	for (size_t narrowed = 0; arrlen(pending) && narrowed < MAX_NARROWED;) {
+		struct actor *actor = arrpop(pending);
+		if (!actor || !actor->wait || !map_add(&seen, (uintptr_t)actor))
+			continue;
+		struct wait *wait = actor->wait;
+		FOR_EACH (id, wait->holders)
+			arrput(pending, actor_by_id(scene, *id));
+		if (!actor->could_act || !wait->holders || wait->likely.mode != RELEASE_ANYONE)
+			continue;
+		add_actors(&actor->could_act, relations->unknowable);
+		wait->likely = (struct release){RELEASE_ANY, actor->could_act};
+		narrowed++;
+	}
+}
+
+void waits_relate(struct scene *scene)
+{
+	struct relations relations = {scene};
+	FOR_EACH (actor, scene->actors) {
+		if (!actor->wait)
+			continue;
+		if (actor->seeks == SEEKS_PYTHON_LOCK)
+			relate_python_lock(&relations, actor);
+		else if (actor->seeks == SEEKS_OWNED_LOCK)
+			relate_owned_lock(&relations, actor);
+		else if (actor->seeks == SEEKS_PYTHON_SIGNAL)
+			relate_python_signal(&relations, actor);
+		else if (actor->seeks)
+			relate_native(&relations, actor);
+		else if (actor->wait->resource.is_lock)
+			find_reentry(&relations, actor, SIZE_MAX);
+	}
+	narrow(&relations);
+	struct wait *main_wait = scene->actors[0].wait;
+	if (main_wait && main_wait->interruptible) {
+		relations_find_handlers(&relations);
+		if (relations.alarm)
+			main_wait->certain = (struct release){RELEASE_ALONE};
+	}
+}
