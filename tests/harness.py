@@ -20,6 +20,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "fixtures"
 PYHANG = str(Path(os.environ.get("PYHANG", ROOT / "build/pyhang")).resolve())
+PATIENCE = float(os.environ.get("PYHANG_TEST_PATIENCE", 20))
 EXIT_STATUS = {"running": 0, "waiting": 0, "deadlock": 1, "crashed": 1}
 
 
@@ -56,10 +57,11 @@ def probe(path):
 
 PYTHONS = [probe(path) for path in os.environ.get("PYHANG_TEST_PYTHONS", sys.executable).split()]
 PYTHON = PYTHONS[0]
+CORES_WORK = resource.getrlimit(resource.RLIMIT_CORE)[1] != 0 and bool(
+    re.fullmatch(r"core[^/]*", Path("/proc/sys/kernel/core_pattern").read_text())
+)
 needs_cores = pytest.mark.skipif(
-    not re.fullmatch(r"core[^/]*", Path("/proc/sys/kernel/core_pattern").read_text())
-    or resource.getrlimit(resource.RLIMIT_CORE)[1] == 0,
-    reason="needs core files, and a kernel.core_pattern that is a plain name",
+    not CORES_WORK, reason="needs core files, and a kernel.core_pattern that is a plain name"
 )
 
 
@@ -123,7 +125,7 @@ def meeting(value, condition):
     return value
 
 
-def eventually(attempt, seconds=20):
+def eventually(attempt, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while True:
         try:

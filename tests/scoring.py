@@ -1,8 +1,9 @@
 """Compares a report with a case's expect.json. fixtures/README.md gives the rules."""
 
+import signal
 from pathlib import Path
 
-from harness import threads
+from harness import CORES_WORK, eventually, report, threads
 
 # One thread holds these, so naming any other beside it is wrong.
 ONE_HOLDER = {
@@ -62,3 +63,27 @@ def check(expect, found, roles):
         assert first["threads"][0] == roles[expect["root"]]
     if "signal" in expect:
         assert found["processes"][0]["signal"] == expect["signal"]
+
+
+def also_from_core(target, check):
+    """The check must come to hold of the live process, and then of its core."""
+    eventually(lambda: check(target.attach()))
+    if CORES_WORK:
+        check(report("core", target.core(signal.SIGABRT)))
+
+
+def check_scene(target, deadlock, waits):
+    """`deadlock` is the first finding's certainty and pattern, or None for a healthy scene."""
+
+    def check_report(found):
+        first = found["findings"][0]
+        if found["verdict"] == "deadlock" and not deadlock:
+            raise RuntimeError(f"a false deadlock: {first}")
+        for wait in waits:
+            check_wait(found, target.roles, *wait)
+        assert found["waits"]
+        if deadlock:
+            assert found["verdict"] == "deadlock"
+            assert "{certainty} {pattern}".format(**first) == deadlock
+
+    also_from_core(target, check_report)

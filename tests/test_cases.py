@@ -6,7 +6,10 @@ import signal
 import pytest
 
 import scoring
-from harness import FIXTURES, PYTHONS, eventually, needs_cores, report, started, states
+from harness import CORES_WORK, FIXTURES, PYTHONS, eventually, needs_cores, report, started, states
+
+# A core records neither open files nor other processes.
+LIVE_ONLY = {"pipe", "socket", "file-lock", "child", "process-lock"}
 
 
 def suits(python, expect):
@@ -18,10 +21,10 @@ def suits(python, expect):
     )
 
 
-def cases(wanted):
+def cases(crashes):
     for path in sorted(FIXTURES.rglob("expect.json")):
         expect, name = json.loads(path.read_text()), path.parent.name
-        if not wanted(expect):
+        if crashes != (expect["verdict"] == "crashed"):
             continue
         suited = [python for python in PYTHONS if suits(python, expect)]
         for python in suited:
@@ -40,40 +43,37 @@ def look(target, expect, *flags):
     return found
 
 
-@pytest.mark.parametrize("folder, expect, python", list(cases(lambda e: e["verdict"] != "crashed")))
+def fits_a_core(expect):
+    kinds = {kind for _, kind, _ in expect["waits"]}
+    return expect.get("core", True) and not kinds & LIVE_ONLY
+
+
+def check_core(target, expect, sent):
+    found = report("core", target.core(sent))
+    if expect["verdict"] in ("deadlock", "crashed"):
+        scoring.check(expect, found, target.roles)
+    else:
+        # One instant cannot tell a busy process from a waiting one.
+        assert found["verdict"] in ("running", "waiting"), found["findings"][0]
+        scoring.check_lines(expect, found, target.roles)
+
+
+@pytest.mark.parametrize("folder, expect, python", list(cases(crashes=False)))
 def test_case(folder, expect, python):
     with started(folder, python=python) as target:
         eventually(lambda: look(target, expect))
         # A look restarts the target's system calls, so the next one sees another state.
-        eventually(lambda: look(target, expect), seconds=3)
+        found = eventually(lambda: look(target, expect), seconds=3)
         if expect["verdict"] != "deadlock":
-            found = target.attach("--no-stop", "--watch=0")
-            assert found["verdict"] != "deadlock", found["findings"][0]
+            unstopped = target.attach("--no-stop", "--watch=0")
+            assert unstopped["verdict"] != "deadlock", unstopped["findings"][0]
         assert not states(target.pid) & set("TtZ")
-
-
-def fits_a_core(expect):
-    kinds = {kind for _, kind, _ in expect["waits"]}
-    return expect.get("core", True) and not kinds & {
-        "pipe",
-        "socket",
-        "file-lock",
-        "child",
-        "process-lock",
-    }
+        if CORES_WORK and fits_a_core(expect) and len(found["processes"]) == 1:
+            check_core(target, expect, signal.SIGABRT)
 
 
 @needs_cores
-@pytest.mark.parametrize("folder, expect, python", list(cases(fits_a_core)))
-def test_core_of_case(folder, expect, python):
+@pytest.mark.parametrize("folder, expect, python", list(cases(crashes=True)))
+def test_crash(folder, expect, python):
     with started(folder, python=python) as target:
-        crashes = expect["verdict"] == "crashed"
-        if not crashes:
-            eventually(lambda: look(target, expect))
-        found = report("core", target.core(None if crashes else signal.SIGABRT))
-        if expect["verdict"] in ("deadlock", "crashed"):
-            scoring.check(expect, found, target.roles)
-        else:
-            # One instant cannot tell a busy process from a waiting one.
-            assert found["verdict"] in ("running", "waiting"), found["findings"][0]
-            scoring.check_lines(expect, found, target.roles)
+        check_core(target, expect, None)

@@ -19,7 +19,12 @@ static struct node *next_stuck(const struct search *search, const struct node *n
 	enum release_mode mode = release_at(node, search->tier).mode;
 	if (!node->wait || (!search->by_guesses && mode != RELEASE_ALL && mode != RELEASE_ANY))
 		return NULL;
-	/* Where several could act, the waiter itself is the telling one. */
+	/* Where several could act, the telling one has a cause already, or is the waiter itself. */
+	FOR_EACH (id, mode == RELEASE_ANY && node->finding < 0 ? node->wait->holders : NULL) {
+		struct node *holder = node_of(search->analysis, *id);
+		if (holder && holder->finding >= 0)
+			return holder;
+	}
 	if (CONTAINS(node->wait->holders, node->id) && mode != RELEASE_ANYONE)
 		return (struct node *)node;
 	FOR_EACH (id, node->wait->holders) {
@@ -91,7 +96,7 @@ static struct finding *add_single(const struct search *search, struct node *node
 static void put_behind(const struct search *search, struct node *node, ptrdiff_t finding)
 {
 	node->finding = finding;
-	if (node->id > 0)
+	if (node->id > 0 && !node->thread->housekeeping)
 		arrput(search->analysis->report->findings[finding].stuck_behind, node->thread->tid);
 }
 
@@ -112,8 +117,10 @@ static void trace(struct search *search, struct node *start)
 		if (next->visit == walk)
 			add_cycle(search, next);
 	}
-	for (struct node *node = start; node->finding < 0; node = next_stuck(search, node))
+	for (struct node *node = start, *next; node->finding < 0; node = next) {
+		next = next_stuck(search, node);
 		put_behind(search, node, end->finding);
+	}
 }
 
 static ptrdiff_t cause_in_process(const struct search *search, const struct process_report *process)

@@ -5,7 +5,10 @@ enum { MAX_WAITERS_SHOWN = 2 };
 
 static struct node *next_holder(const struct analysis *analysis, const struct node *node)
 {
-	if (!node->wait || node->id < 0)
+	/* Who might cut a timed wait short does not hold it up. */
+	if (!node->wait || node->id < 0 ||
+	    (node->wait->timed && !node->wait->resource.is_lock && !node->wait->proven &&
+	     !node->wait->restless))
 		return NULL;
 	/* Of several that could act, one that does not itself wait for a thread says most. */
 	struct node *found = NULL;
@@ -205,4 +208,6 @@ void find_obstacles(struct analysis *analysis)
 		 text_format("no thread is held up by another; %s %s", node_name(first),
 			     first->thread->activity),
 		 "if something should have happened by now, look at what that thread waits for");
+	if (first->wait && !first->wait->resource.is_lock && first->wait->interruptible)
+		analysis->report->findings->evidence = first->wait->evidence;
 }

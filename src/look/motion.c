@@ -116,22 +116,41 @@ void motion_record(struct subject *subject)
 		busiest->working = true;
 }
 
-static bool same_actors(const actor_id *ids, const actor_id *again)
+static bool includes(const actor_id *ids, const actor_id *others)
 {
-	FOR_EACH (id, again)
+	FOR_EACH (id, others)
 		if (!CONTAINS(ids, *id))
 			return false;
-	return !ids == !again;
+	return true;
 }
 
-static bool same_wait(const struct wait *wait, const struct wait *again)
+/* What both readings agree on. */
+static struct release agreed(struct release first, struct release second)
 {
-	return again && wait->resource.address == again->resource.address &&
-	       wait->progress == again->progress && wait->timed == again->timed &&
-	       wait->certain.mode == again->certain.mode &&
-	       wait->likely.mode == again->likely.mode &&
-	       same_actors(wait->certain.by, again->certain.by) &&
-	       (!wait->proven || same_actors(wait->holders, again->holders));
+	if (first.mode == second.mode && includes(first.by, second.by) &&
+	    includes(second.by, first.by))
+		return first;
+	if (first.mode == RELEASE_ALONE || second.mode == RELEASE_ALONE ||
+	    first.mode == RELEASE_ANYONE || second.mode == RELEASE_ANYONE)
+		return (struct release){RELEASE_ALONE};
+	struct release either = {RELEASE_ANY};
+	FOR_EACH (id, first.by)
+		arrput(either.by, *id);
+	FOR_EACH (id, second.by)
+		arrput(either.by, *id);
+	return either;
+}
+
+static void compare_readings(struct wait *wait, const struct wait *again)
+{
+	if (!again || wait->resource.address != again->resource.address ||
+	    wait->progress != again->progress || wait->timed != again->timed ||
+	    (wait->proven && !(again->proven && includes(wait->holders, again->holders)))) {
+		wait->moved = true;
+		return;
+	}
+	wait->certain = agreed(wait->certain, again->certain);
+	wait->likely = agreed(wait->likely, again->likely);
 }
 
 struct suspect {
@@ -176,8 +195,7 @@ void motion_confirm(struct subject *subject, const struct report *report)
 	struct map again =
 		waits_by_actor(waits_decode(scene_read(process, subject->native, subject->python)));
 	FOR_EACH (next, suspects) {
-		next->wait->moved |=
-			!same_wait(next->wait, map_get(&again, (uint64_t)next->wait->actor));
+		compare_readings(next->wait, map_get(&again, (uint64_t)next->wait->actor));
 		if (next->wait->polls && !next->wait->restless)
 			next->wait->moved |= !thread_mark(process, next->thread, deadline);
 	}

@@ -175,8 +175,10 @@ static void search_generators(struct search *search, const struct python_frame *
 	for (size_t i = 0; i < arrlenu(code_variable_names(python, frame->code)); i++)
 		arrput(objects, frame_slot(python, frame, i));
 	like.suspended = true;
+	/* A coroutine belongs to its task, wherever else it is known. */
 	FOR_EACH (object, objects)
-		if (generator_read(python, *object, &suspended) == GENERATOR_SUSPENDED)
+		if (!object_is(python, *object, "coroutine") &&
+		    generator_read(python, *object, &suspended) == GENERATOR_SUSPENDED)
 			search_generator(search, *object, like, nesting);
 	arrfree(objects);
 }
@@ -209,6 +211,16 @@ struct hold *frames_holds(struct python *python, const struct python_frame *fram
 	return search.holds;
 }
 
+static addr_t wrapped_lock(struct python *python, addr_t wrapper)
+{
+	struct search search = {python};
+	struct bindings acquire = call_bindings(
+		python, (struct meaning){object_lookup(python, wrapper, "acquire"), wrapper});
+	if (acquire.code)
+		replay(&search, &acquire, (struct hold){0}, MAX_CALL_DEPTH);
+	return search.holds ? search.holds->lock : 0;
+}
+
 struct lock_call *frame_lock_calls(struct python *python, const struct python_frame *frame)
 {
 	struct bindings bindings = frame_bindings(python, frame);
@@ -216,10 +228,12 @@ struct lock_call *frame_lock_calls(struct python *python, const struct python_fr
 	FOR_EACH (mention, bytecode_of(python, frame->code)->mentions) {
 		const char *last = arrlast(mention->names);
 		struct lock_call call = {.releases = mention->called && is_release(last)};
-		if (call.releases || is_acquire(last))
-			call.lock = lock_of_call(python, mention,
-						 mention_meaning(python, &bindings, mention,
-								 arrlenu(mention->names)));
+		if (!call.releases && !is_acquire(last))
+			continue;
+		struct meaning meaning =
+			mention_meaning(python, &bindings, mention, arrlenu(mention->names));
+		call.lock = lock_of_call(python, mention, meaning)
+				    ?: wrapped_lock(python, meaning.owner);
 		if (call.lock)
 			arrput(calls, call);
 	}

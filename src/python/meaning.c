@@ -126,10 +126,15 @@ const char *frame_name_for(struct python *python, const struct python_frame *fra
 		if (mentions[i].offset > frame->offset)
 			continue;
 		tried++;
-		for (size_t count = 1; count <= arrlenu(mentions[i].names); count++)
-			if (mention_meaning(python, &bindings, &mentions[i], count).object ==
-			    object)
+		for (size_t count = 1; count <= arrlenu(mentions[i].names); count++) {
+			addr_t found =
+				mention_meaning(python, &bindings, &mentions[i], count).object;
+			if (found == object)
 				return mention_text(&mentions[i], count);
+			/* A Condition keeps its lock's methods as its own. */
+			if (count > 1 && method_receiver(python, found) == object)
+				return mention_text(&mentions[i], count - 1);
+		}
 	}
 	return NULL;
 }

@@ -5,6 +5,9 @@ static const char *symbol_name(struct module *module, addr_t address)
 {
 	struct symbol symbol = module_symbol_at(module, address);
 	const char *name = native_demangle(symbol.name);
+	if (text_starts(name, "guard variable for "))
+		return text_format("the guard of static %s",
+				   (strrchr(name, ':') ?: strrchr(name, ' ')) + 1);
 	/* A static variable of a C function is "name.0". */
 	if (name && name == symbol.name)
 		name = text_copy(name, strcspn(name, "."));

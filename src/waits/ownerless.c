@@ -45,7 +45,7 @@ bool decode_futex(const struct waiter *waiter, struct wait *wait)
 	if (parked) {
 		wait_on_native(waiter, wait, "pymutex", "PyMutex", parked);
 	} else if (is_static_guard(waiter)) {
-		wait_on_native(waiter, wait, "once", "guard of a static variable", word);
+		wait_on_native(waiter, wait, "once", "hidden lock", word);
 	} else if (WAITER_IN(waiter, "*pthread_once*", "call_once")) {
 		wait_on_native(waiter, wait, "once", "one-time initialization", word);
 	} else if (WAITER_IN(waiter, "pthread_cond_*wait", "cnd_*wait")) {

@@ -14,11 +14,12 @@ const char *lock_name(struct python *python, const struct python_frame *frames, 
 		if (frame->code->origin != ORIGIN_STDLIB)
 			name = frame_name_for(python, frame, lock) ?: name;
 		if (!is_wrapper(frame))
-			return name
-				       ?: frame_is_entering(python, frame)
-					  ? name ?: with_expression(frame->place)
-					  : NULL;
-		lock = frame_get(python, frame, "self") ?: lock;
+			return name || frame->code->origin == ORIGIN_STDLIB ||
+					       !frame_is_entering(python, frame)
+				       ? name
+				       : with_expression(frame->place);
+		if (!text_equals(frame->code->name, "enter_context"))
+			lock = frame_get(python, frame, "self") ?: lock;
 	}
 	return name;
 }
@@ -27,7 +28,8 @@ bool is_entering(struct python *python, const struct python_frame *frames)
 {
 	FOR_EACH (frame, frames) {
 		if (frame_is_entering(python, frame) ||
-		    frame_is(frame, "*/contextlib.py", "enter_context"))
+		    frame_is(frame, "*/contextlib.py", "enter_context") ||
+		    frame_is(frame, "*", "__aenter__"))
 			return true;
 		if (!is_wrapper(frame))
 			break;

@@ -1,7 +1,7 @@
 /* asyncio: which thread runs each loop, and what each task waits for. */
 #include "python_wait.h"
 
-enum { MAX_LOOP_SEARCH = 16 << 10 };
+enum { MAX_LOOP_SEARCH = 64 << 10 };
 
 static bool is_uvloop(const struct native_frame *frame)
 {
@@ -20,19 +20,19 @@ static addr_t find_uvloop(struct python *python, const struct native_frame *fram
 static void find_loop(struct python *python, struct actor *actor)
 {
 	bool in_python = false;
-	const struct native_frame *outermost = NULL;
+	const struct native_frame *innermost = NULL;
 	FOR_EACH (call, actor->calls) {
 		if (frame_is(call->python, "*/asyncio/base_events.py", "run_forever")) {
 			actor->loop = frame_get(python, call->python, "self");
 			return;
 		}
-		if (is_uvloop(call->native))
-			outermost = call->native;
+		if (!innermost && is_uvloop(call->native))
+			innermost = call->native;
 		actor->in_loop_callback |= frame_is(call->python, "*/asyncio/events.py", "_run") ||
 					   (in_python && is_uvloop(call->native));
 		in_python |= call->python != NULL;
 	}
-	actor->loop = outermost ? find_uvloop(python, outermost) : 0;
+	actor->loop = innermost ? find_uvloop(python, innermost) : 0;
 	actor->in_loop_callback &= actor->loop != 0;
 }
 

@@ -1,0 +1,42 @@
+"""Seeded random lock programs. PYHANG_TEST_PROGRAMS sets how many of each kind."""
+
+import os
+
+import pytest
+
+from harness import PYTHONS, eventually, started
+
+SEEDS = range(int(os.environ.get("PYHANG_TEST_PROGRAMS", 11)))
+LOOKS = 10
+
+
+def program(seed, kind):
+    return started("load/random-locks", seed, kind, python=PYTHONS[seed % len(PYTHONS)])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_healthy_program_never_looks_deadlocked(seed):
+    with program(seed, "healthy") as target:
+        for look in range(LOOKS):
+            # One instant, and threads that are not stopped, are the hardest to judge.
+            flags = [[], ["--watch=0"], ["--watch=0"], ["--no-stop", "--watch=0"]][look % 4]
+            found = target.attach(*flags)
+            assert found["verdict"] != "deadlock", (flags, found["findings"][0])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_planted_cycle_is_found_and_nothing_else(seed):
+    with program(seed, "cycle") as target:
+        ring = {tid for role, tid in target.roles.items() if role.startswith("ring")}
+
+        def ring_sleeps():
+            for tid in ring:
+                with open(f"/proc/{tid}/syscall") as call:
+                    assert call.read().split()[0:5:4] == ["202", "0x0"], (
+                        "not in an untimed futex wait"
+                    )
+
+        for _ in range(20):
+            eventually(ring_sleeps)
+        findings = [f for f in target.attach()["findings"] if f["severity"] == "fatal"]
+        assert [set(finding["threads"]) for finding in findings] == [ring]
