@@ -21,6 +21,7 @@ struct python {
 	struct map sources;
 	/** For the current snapshot only: addresses are used again. */
 	struct map codes, types, names, indexes;
+	const struct python_type *recent_types[61];
 };
 
 struct python_code {

@@ -76,6 +76,10 @@ static void solve(struct analysis *analysis, enum tier tier)
 	const bool *live = graph_solve(nodes, waits);
 	FOR_EACH (node, analysis->nodes)
 		node->stuck[tier] = !*live++;
+	FOR_EACH (wait, waits)
+		arrfree(wait->by);
+	arrfree(waits);
+	arrfree(nodes);
 }
 
 static bool waits_for_stuck_holder(const struct analysis *analysis, const struct node *node)

@@ -27,7 +27,10 @@ static ptrdiff_t find_python_line(const struct frame **frames)
 {
 	ptrdiff_t best = -1;
 	for (ptrdiff_t i = 0; i < arrlen(frames); i++)
-		if (frames[i]->python && (best < 0 || frames[i]->origin < frames[best]->origin))
+		if (frames[i]->python &&
+		    (best < 0 || frames[i]->origin < frames[best]->origin ||
+		     (frames[i]->origin == frames[best]->origin &&
+		      MATCHES(frames[best]->function, "__enter__", "__aenter__", "acquire"))))
 			best = i;
 	return best;
 }

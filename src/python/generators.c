@@ -42,8 +42,7 @@ enum generator_state generator_read(struct python *python, addr_t object, struct
 	return is_executing(python, object, frame) ? GENERATOR_RUNNING : GENERATOR_SUSPENDED;
 }
 
-/* The number of slots that a suspended frame has in use. */
-static size_t slots_in_use(struct python *python, const struct python_frame *frame)
+size_t frame_slots_in_use(struct python *python, const struct python_frame *frame)
 {
 	if (HAS(python, frame_top_index))
 		return NUMBER(python, frame->address, frame_top_index, uint32_t);
@@ -57,7 +56,7 @@ static size_t slots_in_use(struct python *python, const struct python_frame *fra
 
 static addr_t awaited_by(struct python *python, const struct python_frame *frame)
 {
-	size_t top = slots_in_use(python, frame);
+	size_t top = frame_slots_in_use(python, frame);
 	/* From 3.15 an index, which is no object, lies above it. */
 	addr_t awaited = frame_slot(python, frame, top - 1) ?: frame_slot(python, frame, top - 2);
 	const struct python_type *type = object_type(python, awaited);

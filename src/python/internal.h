@@ -45,6 +45,8 @@ enum frame_origin origin_of_file(const char *file);
 enum generator_state { GENERATOR_NONE, GENERATOR_SUSPENDED, GENERATOR_RUNNING };
 /** For a generator or coroutine that has not finished, gives its frame. */
 enum generator_state generator_read(struct python *python, addr_t object, struct python_frame *ret);
+/** Out of range for a frame that does not record it, as most that are running do not. */
+size_t frame_slots_in_use(struct python *python, const struct python_frame *frame);
 /** The frames of a suspended one and of all that it awaits, as an array, innermost first. */
 struct python_frame *coroutine_frames(struct python *python, addr_t coroutine);
 struct python_task;

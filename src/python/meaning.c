@@ -145,7 +145,11 @@ addr_t *frame_operands(struct python *python, const struct python_frame *frame)
 	size_t count =
 		MIN(NUMBER(python, frame->code->address, code_stack_size, uint32_t), MAX_OPERANDS);
 	addr_t *operands = NULL;
-	/* A frame that runs does not record how much of its stack is in use. */
+	size_t in_use = frame_slots_in_use(python, frame) - base;
+	if (in_use <= count &&
+	    !(HAS(python, frame_stack_depth) && NUMBER(python, frame->address, frame_state,
+						       int8_t) == python->layout->state_executing))
+		count = in_use;
 	for (size_t i = 0; i < count; i++)
 		if (object_is_alive(python, frame_slot(python, frame, base + i)))
 			arrput(operands, frame_slot(python, frame, base + i));

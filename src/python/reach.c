@@ -9,7 +9,7 @@ enum { MAX_EXPANDED = 5000, MAX_MEMBERS = 2000, MAX_BODY_SIZE = 1024, MAX_CODE_N
 struct node {
 	addr_t address;
 	struct node **referrers; /* Array. */
-	const char **aliases;	 /* Array; of a lock only. */
+	const char **aliases;	 /* Array; of a lock or a Condition only. */
 	size_t visit, root;
 	bool is_root;
 };
@@ -67,10 +67,10 @@ static void link_to(struct reach *reach, struct node *from, addr_t object, const
 		map_put(&reach->nodes, object, node);
 		arrput(reach->queue, node);
 	}
-	bool is_new = !node->referrers || arrlast(node->referrers) != from;
 	refer(from, node);
-	if (name && (is_new || !node->aliases || arrlast(node->aliases) != name) &&
-	    object_is_lock(reach->python, object))
+	if (name && (!node->aliases || arrlast(node->aliases) != name) &&
+	    (object_is_lock(reach->python, object) ||
+	     object_is(reach->python, object, "Condition")))
 		arrput(node->aliases, name);
 }
 
@@ -152,7 +152,9 @@ static void link_code(struct reach *reach, struct node *from, struct python_code
 static void link_frame(struct reach *reach, struct node *from, const struct python_frame *frame)
 {
 	struct python *python = reach->python;
-	link_code(reach, from, frame->code, POINTER(python, frame->address, frame_globals), 0);
+	if (frame->code->origin != ORIGIN_STDLIB)
+		link_code(reach, from, frame->code, POINTER(python, frame->address, frame_globals),
+			  0);
 	const char **names = code_variable_names(python, frame->code);
 	for (size_t i = 0; i < arrlenu(names); i++)
 		link_to(reach, from, cell_contents(python, frame_slot(python, frame, i)), names[i]);
@@ -219,18 +221,39 @@ static void expand_contents(struct reach *reach, struct node *node)
 	arrfree(members);
 }
 
+static bool has_native_fields(struct python *python, addr_t object)
+{
+	FOR_EACH (type, object_lineage(python, object))
+		if ((*type)->base && (!type_is_heap(*type) || strchr((*type)->name, '.')))
+			return true;
+	return false;
+}
+
 static void expand_instance(struct reach *reach, struct node *node, const struct python_type *type)
 {
 	struct python *python = reach->python;
 	struct python_variable *attributes = object_attributes(python, node->address);
-	FOR_EACH (attribute, attributes)
+	bool is_thread = object_is(python, node->address, "Thread"),
+	     is_condition = object_is(python, node->address, "Condition");
+	FOR_EACH (attribute, attributes) {
+		/* Having a Condition is not having its release(), and a Thread's workings lead
+		 * nowhere. */
+		if ((is_condition && MATCHES(attribute->name, "acquire", "release", "locked",
+					     "_is_owned", "_*_save", "_*_restore")) ||
+		    (is_thread && MATCHES(attribute->name, "_started", "_stderr",
+					  "_invoke_excepthook", "_tstate_lock", "_*handle")))
+			continue;
 		link_to(reach, node, attribute->value, attribute->name);
+	}
 	/* A type that is written in C keeps what it refers to in its own fields. */
-	for (addr_t at = AT(python, node->address, object_header_size);
-	     at + sizeof(addr_t) <= node->address + MIN(type->size, MAX_BODY_SIZE);
-	     at += sizeof(addr_t))
-		if (object_is_alive(python, memory_pointer(python->memory, at)))
-			link_to(reach, node, memory_pointer(python->memory, at), NULL);
+	addr_t end = has_native_fields(python, node->address)
+			     ? node->address + MIN(type->size, MAX_BODY_SIZE)
+			     : 0;
+	for (addr_t at = object_body(python, node->address); at < end; at += sizeof(addr_t)) {
+		addr_t field = memory_pointer(python->memory, at);
+		if (object_is_alive(python, field) && weak_referent(python, field) != node->address)
+			link_to(reach, node, field, NULL);
+	}
 	arrfree(attributes);
 }
 
@@ -255,6 +278,8 @@ static void expand(struct reach *reach, struct node *node)
 		link_frame(reach, node, &frame);
 		if (frame_with_blocks(python, &frame))
 			arrput(reach->passers, node);
+	} else if (weak_referent(python, object)) {
+		link_to(reach, node, weak_referent(python, object), NULL);
 	} else if (object_is(python, object, "type")) {
 		expand_class(reach, node);
 	} else if (!object_is_lock(python, object)) {
@@ -318,13 +343,21 @@ size_t *reach_lock_passers(struct reach *reach)
 	return roots_behind(reach, starts);
 }
 
+static bool is_called(const struct node *node, const char *name)
+{
+	FOR_EACH (alias, node ? node->aliases : NULL)
+		if (text_equals(*alias, name))
+			return true;
+	return false;
+}
+
 size_t *reach_releasers(struct reach *reach, addr_t lock, bool unpaired)
 {
 	struct node *target = map_get(&reach->nodes, lock), **starts = NULL;
 	FOR_EACH (releaser, reach->releasers) {
-		bool named = releaser->lock == lock;
-		for (ptrdiff_t i = 0; target && !named && i < arrlen(target->aliases); i++)
-			named = text_equals(target->aliases[i], releaser->name);
+		bool named = releaser->lock == lock || is_called(target, releaser->name);
+		FOR_EACH (wrapper, target ? target->referrers : NULL)
+			named |= is_called(*wrapper, releaser->name);
 		if (named && !(unpaired && releaser->paired))
 			arrput(starts, releaser->node);
 	}

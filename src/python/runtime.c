@@ -22,6 +22,8 @@ struct version {
 
 int64_t field_read(struct python *python, addr_t base, int32_t offset, size_t size)
 {
+	if (offset != ABSENT && base && size == sizeof(addr_t))
+		return (int64_t)memory_pointer(python->memory, base + (addr_t)(int64_t)offset);
 	uint64_t value = 0;
 	if (offset == ABSENT || !base ||
 	    !memory_read(python->memory, base + (addr_t)(int64_t)offset, &value, size))

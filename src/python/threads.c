@@ -161,6 +161,7 @@ struct python_snapshot *python_read(struct python *python)
 	map_clear(&python->types);
 	map_clear(&python->names);
 	map_clear(&python->indexes);
+	memset(python->recent_types, 0, sizeof(python->recent_types));
 	snapshot->finalizing = POINTER(python, python->runtime, runtime_finalizing);
 	addr_t *interpreters = list_interpreters(python);
 	FOR_EACH (address, interpreters)

@@ -5,9 +5,15 @@ enum { MAX_TYPE_NAME = 200, MAX_BASES = 64, MAX_FIELD_OFFSET = 512 };
 
 const struct python_type *type_read(struct python *python, addr_t address)
 {
+	if (!address || address % sizeof(addr_t))
+		return NULL;
+	const struct python_type **recent =
+		&python->recent_types[address / 16 % COUNT_OF(python->recent_types)];
+	if (*recent && (*recent)->address == address)
+		return *recent;
 	const struct python_type *type = map_get(&python->types, address);
-	if (type || !address || address % sizeof(addr_t))
-		return type;
+	if (type)
+		return *recent = type;
 	uint64_t flags = POINTER(python, address, type_flags);
 	if (!(flags & FLAG_READY) ||
 	    !(POINTER(python, POINTER(python, address, object_type), type_flags) & FLAG_TYPE))

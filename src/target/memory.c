@@ -1,7 +1,7 @@
 #include <pyhang/target.h>
 
 /* Smaller than a page: a thousand threads each need a few scattered structures. */
-enum { BLOCK_SIZE = 1024, CONSTANT_READ_SIZE = 4096 };
+enum { BLOCK_SIZE = 1024, CONSTANT_READ_SIZE = 4096, RECENT = 256 };
 
 struct block {
 	const uint8_t *bytes;
@@ -16,8 +16,11 @@ struct cache {
 struct memory {
 	struct process *process;
 	struct cache constant, changing;
-	addr_t last_address;
-	const struct block *last_block;
+	/* Most reads are of a few words, close to earlier ones. */
+	struct recent {
+		addr_t start;
+		const struct block *block;
+	} recent[RECENT];
 	bool paused;
 	uint64_t late_reads;
 };
@@ -82,8 +85,9 @@ static void fetch(struct memory *memory, addr_t start, size_t count, bool consta
 
 static const struct block *block_at(struct memory *memory, addr_t start)
 {
-	if (memory->last_block && memory->last_address == start)
-		return memory->last_block;
+	struct recent *recent = &memory->recent[start / BLOCK_SIZE % RECENT];
+	if (recent->start == start)
+		return recent->block;
 	const struct block *block = cached(memory, start);
 	if (!block) {
 		const struct mapping *mapping = process_mapping_at(memory->process, start);
@@ -95,8 +99,8 @@ static const struct block *block_at(struct memory *memory, addr_t start)
 			fetch(memory, start, 1, false);
 		block = cached(memory, start);
 	}
-	memory->last_address = start;
-	return memory->last_block = block;
+	*recent = (struct recent){block ? start : 0, block};
+	return block;
 }
 
 bool memory_read(struct memory *memory, addr_t address, void *buffer, size_t size)
@@ -119,6 +123,12 @@ bool memory_read(struct memory *memory, addr_t address, void *buffer, size_t siz
 addr_t memory_pointer(struct memory *memory, addr_t address)
 {
 	addr_t value = 0;
+	const struct recent *recent = &memory->recent[address / BLOCK_SIZE % RECENT];
+	if (recent->block && address - recent->start <= BLOCK_SIZE - sizeof(value)) {
+		memory->late_reads += recent->block->late;
+		memcpy(&value, recent->block->bytes + address % BLOCK_SIZE, sizeof(value));
+		return value;
+	}
 	return memory_read(memory, address, &value, sizeof(value)) ? value : 0;
 }
 
@@ -166,7 +176,7 @@ void memory_forget(struct memory *memory)
 		arena_free(*allocation);
 	arrfree(memory->changing.allocations);
 	map_clear(&memory->changing.blocks);
-	memory->last_block = NULL;
+	memset(memory->recent, 0, sizeof(memory->recent));
 }
 
 uint64_t memory_late_reads(const struct memory *memory)

@@ -169,10 +169,7 @@ static void no_holder_seen(struct relations *relations, struct actor *waiter, ac
 	if (!wait->holders)
 		wait->traits |=
 			TRAIT_NO_HOLDER | (relations->scene->process->forked ? TRAIT_FORKED : 0);
-	FOR_EACH (id, relations->unknowable)
-		if (*id != wait->actor && !CONTAINS(could_act, *id))
-			arrput(could_act, *id);
-	wait->likely = release_by_any(could_act);
+	wait->likely = release_by_these_or_unknown(relations, waiter, could_act);
 }
 
 static void used_as_signal(struct relations *relations, struct actor *waiter, actor_id *releasing)
@@ -223,7 +220,7 @@ void relate_python_lock(struct relations *relations, struct actor *waiter)
 		return;
 	}
 	add_actors(&could_act, wait->holders);
-	if (!as_mutex || by_itself)
-		add_actors(&could_act, relations->unknowable);
-	wait->likely = release_by_any(could_act);
+	wait->likely = as_mutex && !by_itself
+			       ? release_by_any(could_act)
+			       : release_by_these_or_unknown(relations, waiter, could_act);
 }

@@ -1,6 +1,6 @@
 #include "relate.h"
 
-enum { MAX_HOLDERS_NAMED = 16, MAX_NARROWED = 256 };
+enum { MAX_HOLDERS_NAMED = 16, MAX_LISTED = 64 };
 
 void add_actors(actor_id **ids, const actor_id *more)
 {
@@ -88,6 +88,8 @@ void relate_python_signal(struct relations *relations, struct actor *waiter)
 	if (wait->holders)
 		wait->evidence = text_format("%s can get at %s", ids_text(wait->holders),
 					     wait->resource.name ?: "what it waits on");
+	if (arrlen(ids) > MAX_LISTED)
+		arrfree(ids);
 	waiter->could_act = ids;
 }
 
@@ -106,18 +108,16 @@ static void narrow(struct relations *relations)
 				arrput(pending, actor_by_id(scene, *id));
 	arrput(pending, scene->actors);
 	struct map seen = {0};
-	for (size_t narrowed = 0; arrlen(pending) && narrowed < MAX_NARROWED;) {
+	while (arrlen(pending)) {
 		struct actor *actor = arrpop(pending);
 		if (!actor || !actor->wait || !map_add(&seen, (uintptr_t)actor))
 			continue;
 		struct wait *wait = actor->wait;
 		FOR_EACH (id, wait->holders)
 			arrput(pending, actor_by_id(scene, *id));
-		if (!actor->could_act || !wait->holders || wait->likely.mode != RELEASE_ANYONE)
-			continue;
-		add_actors(&actor->could_act, relations->unknowable);
-		wait->likely = (struct release){RELEASE_ANY, actor->could_act};
-		narrowed++;
+		if (actor->could_act && wait->holders && wait->likely.mode == RELEASE_ANYONE)
+			wait->likely =
+				release_by_these_or_unknown(relations, actor, actor->could_act);
 	}
 }
 
@@ -145,4 +145,19 @@ void waits_relate(struct scene *scene)
 		if (relations.alarm)
 			main_wait->certain = (struct release){RELEASE_ALONE};
 	}
+}
+
+struct release release_by_these_or_unknown(struct relations *relations, const struct actor *waiter,
+					   const actor_id *ids)
+{
+	/* A list for each of a thousand waiters would be a million entries. */
+	if (arrlen(relations->unknowable) + arrlen(ids) > MAX_LISTED)
+		return CONTAINS(ids, HANDLERS) ? (struct release){RELEASE_ALONE}
+					       : release_by_anyone(relations, waiter);
+	actor_id *all = NULL;
+	add_actors(&all, ids);
+	FOR_EACH (id, relations->unknowable)
+		if (*id != waiter->thread->tid && !CONTAINS(all, *id))
+			arrput(all, *id);
+	return release_by_any(all);
 }

@@ -41,6 +41,10 @@ void add_actors(actor_id **ids, const actor_id *more);
 /** For a wait that anyone may end: by a thread, or at any time if a signal handler can run. */
 struct release release_by_anyone(struct relations *relations, const struct actor *waiter);
 
+/** By one of an array of actors, or by one that might get at anything. */
+struct release release_by_these_or_unknown(struct relations *relations, const struct actor *waiter,
+					   const actor_id *ids);
+
 void relate_python_lock(struct relations *relations, struct actor *waiter);
 void relate_owned_lock(struct relations *relations, struct actor *waiter);
 void relate_python_signal(struct relations *relations, struct actor *waiter);
