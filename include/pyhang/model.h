@@ -40,6 +40,10 @@ enum wait_trait {
 	TRAIT_EVENT_LOOP = 1 << 12, /**< A future that an event loop is to complete. */
 	TRAIT_TASK_DONE = 1 << 13,  /**< Queue.join() on an empty queue. */
 	TRAIT_STOP_THE_WORLD = 1 << 14,
+	TRAIT_FULL = 1 << 15, /**< A pipe or a socket has no room. */
+	TRAIT_UNACCEPTED = 1 << 16,
+	TRAIT_PROCESS_GONE = 1 << 17, /**< The process that was to act seems to have died. */
+	TRAIT_TASK_LOST = 1 << 18,
 };
 
 struct resource {
@@ -65,6 +69,8 @@ struct wait {
 	unsigned traits;
 	/** What must happen for it to end, timeouts aside: beyond doubt, and probably. */
 	struct release certain, likely;
+	bool names_peer;    /**< Its label says more than the name of its system call. */
+	bool idle;	    /**< A pool's worker waits for work, which holds nothing up. */
 	bool interruptible; /**< Python's signal handlers run during it. */
 	bool polls;	    /**< The waiter wakes all the time, only to wait again... */
 	uint64_t progress;  /**< ...and this changes when it gets anywhere. */
@@ -89,7 +95,11 @@ struct thread_report {
 	bool holds_gil;
 	/** It cannot go on without a GIL that a waiting thread holds, whatever it waits for now. */
 	const struct wait *gate;
-	bool blocks_loop; /**< It sleeps in a callback of its event loop. */
+	bool idle;
+	const char **kernel_stack; /**< Array; of a thread in state D. */
+	size_t inherited_frames; /**< So many of the outermost were copied by fork, and are not its
+				    own doing. */
+	bool blocks_loop;	 /**< It sleeps in a callback of its event loop. */
 	bool working;
 	/** It stood in the same call at every look. Only then do inferences about it count. */
 	bool steady;
@@ -128,6 +138,22 @@ struct missing_file {
 	const char *path, *build_id;
 };
 
+struct unreaped {
+	pid_t pid;
+	const char *name;
+	int status; /**< As wait(2) would give it. */
+};
+
+/** What the kernel does to a process. What is not known is 0. */
+struct condition {
+	bool frozen;
+	uint64_t memory_limit, memory_used, oom_kills, swapped;
+	/* While it was watched. */
+	double throttled_share;
+	uint64_t major_faults;
+	struct unreaped *unreaped; /**< Array. */
+};
+
 struct process_report {
 	const char *host;
 	pid_t pid, parent;
@@ -135,7 +161,8 @@ struct process_report {
 	bool is_python;
 	const char *python_version;
 	bool free_threaded;
-	bool stopped;
+	bool stopped, forked;
+	struct condition condition;
 	bool from_core;
 	const char *signal;		    /**< That ended it, or NULL. */
 	const struct crash *crash;	    /**< NULL where the signal came from outside. */
@@ -178,3 +205,6 @@ struct report {
 	struct process_report *processes; /**< Array, the one asked for first. */
 	const char **warnings;		  /**< Array. */
 };
+
+/** The innermost line of the user's own; failing that of a package, then of Python; or NULL. */
+const struct frame *thread_own_line(const struct thread_report *thread);

@@ -17,7 +17,7 @@ struct hold {
 	bool suspended;		   /**< The block is in a generator that is not running. */
 };
 
-/** A _thread.lock, a _thread.RLock or an asyncio.Lock. */
+/** A _thread.lock, a _thread.RLock, an asyncio.Lock or multiprocessing's SemLock. */
 bool object_is_lock(struct python *python, addr_t object);
 /** The locks held by a stack, given innermost first. Both are arrays. */
 struct hold *frames_holds(struct python *python, const struct python_frame *frames);
@@ -37,24 +37,34 @@ const char *with_expression(const struct frame *place);
 const char *frame_name_for(struct python *python, const struct python_frame *frame, addr_t object);
 /** The living objects on a frame's value stack, as an array. Some may be left over. */
 addr_t *frame_operands(struct python *python, const struct python_frame *frame);
+/** Whether the code before the frame's instruction calls something by this name. */
+bool frame_has_called(struct python *python, const struct python_frame *frame, const char *name);
 /** Whether the frame runs this function of a file that ends so. Both are fnmatch(3) patterns. */
 bool frame_is(const struct python_frame *frame, const char *file, const char *function);
 
 /* Who can get at an object. Roots are numbered by the caller, from 0. */
 
 struct reach *reach_create(struct python *python, const struct python_interpreter *interpreter);
-void reach_add_frames(struct reach *reach, size_t root, const struct python_frame *frames);
+void reach_add_frames(struct reach *reach, size_t root, const struct python_frame *frames,
+		      size_t count);
 void reach_add_object(struct reach *reach, size_t root, addr_t object);
 /** Follows variables, attributes, containers and the globals that code names, within a budget. */
 void reach_explore(struct reach *reach);
 /** Each of these gives an array of roots: those that lead to the object... */
 size_t *reach_roots(struct reach *reach, addr_t object);
+/** ...or to a file, a socket or a number that stands for the descriptor... */
+size_t *reach_descriptor(struct reach *reach, int descriptor);
 /** ...those that the budget did not cover, and so may lead anywhere... */
 size_t *reach_unexplored(struct reach *reach);
 /** ...those with code that takes some lock and keeps it, or releases one that it did not take... */
 size_t *reach_lock_passers(struct reach *reach);
 /** ...and those that hold or name this lock's release(); if @p unpaired, without its acquire(). */
 size_t *reach_releasers(struct reach *reach, addr_t lock, bool unpaired);
+
+/** Whether any of the code has a name such as get, recv or read. */
+bool reach_has_receiver(const struct reach *reach);
+/** An array. */
+addr_t *reach_objects_of(struct reach *reach, const char *type_name);
 
 /* Signal handlers. */
 

@@ -12,7 +12,8 @@
 
 struct mapping {
 	addr_t start, end;
-	uint64_t offset; /**< In the file. */
+	uint64_t offset;  /**< In the file. */
+	uint64_t file_id; /**< From its device and inode; 0 in a core. */
 	bool readable, writable, executable, shared;
 	bool deleted;	  /**< The file was deleted or replaced since it was mapped. */
 	const char *path; /**< Or a name such as "[vdso]"; NULL for anonymous memory. */
@@ -89,7 +90,7 @@ struct process {
 	struct memory *memory;
 	addr_t stack_start; /**< The base of the main thread's stack, or 0. */
 	bool forked;	    /**< It is a fork of its parent, and has not run another program. */
-	bool stopped;	    /**< By a signal. */
+	bool stopped;	    /**< By a signal, or frozen. */
 	uint64_t caught_signals; /**< Bit 0 for signal 1. */
 	const char **warnings;	 /**< Array. */
 	const struct process_source *source;
@@ -185,8 +186,14 @@ enum stop_mode {
 
 /** Reads a process's modules while it runs. The error names the cause and the cure. */
 struct error *live_open(pid_t pid, struct process **ret);
-/** All descendants of @p pid but pyhang itself, parents first, as an array. */
-pid_t *live_descendants(pid_t pid);
+struct descendant {
+	pid_t pid, parent;
+	const char *name;
+	bool is_zombie;
+	int exit_status;
+};
+/** All descendants of an array of processes but pyhang itself, parents first, as an array. */
+struct descendant *live_descendants(const pid_t *pids);
 /**
  * Takes a new snapshot: stops the threads, copies their registers and stacks, lets @p copy read
  * whatever else can change, and lets them go. They are let go after a second even if @p copy is
@@ -194,6 +201,8 @@ pid_t *live_descendants(pid_t pid);
  */
 struct error *live_pause(struct process *process, enum stop_mode mode, void (*copy)(void *context),
 			 void *context);
+/** Drops what was read of its memory and sockets, so that they are read again. */
+void live_forget(struct process *process);
 bool live_has_no_new_thread(struct process *process);
 /** Nanoseconds that the whole process, or one thread, has spent on a processor. */
 int64_t live_processor_time(const struct process *process);

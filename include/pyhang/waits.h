@@ -7,6 +7,7 @@
 #pragma once
 
 #include <pyhang/cuda.h>
+#include <pyhang/kernel.h>
 #include <pyhang/model.h>
 #include <pyhang/program.h>
 
@@ -20,8 +21,33 @@ enum seeking {
 	SEEKS_NATIVE_SIGNAL
 };
 
+struct channel {
+	struct polled polled;
+	struct endpoint endpoint;
+};
+
+/** What a wait needs from other processes. */
+struct beyond {
+	enum {
+		BEYOND_NOTHING,
+		BEYOND_CHILD,
+		BEYOND_CHANNELS,
+		BEYOND_FILE_LOCK,
+		BEYOND_MEMORY,
+		BEYOND_POOL
+	} kind;
+	pid_t child;		  /**< As the waiter knows it; 0 for any. */
+	struct channel *channels; /**< Array: any one of them. */
+	const char *link;	  /**< Of the file to be locked. */
+	int descriptor;
+	struct file_lock wanted;
+	pid_t owner;   /**< Of a shared mutex. */
+	addr_t object; /**< A SemLock, or a Pool's result. */
+};
+
 /** All that the earlier stages know of one thread. */
 struct actor {
+	struct scene *scene;
 	struct thread *thread;
 	struct native_stack stack;
 	struct python_thread **states; /**< Array. */
@@ -31,9 +57,13 @@ struct actor {
 	const char *name, *housekeeping;
 	addr_t loop; /**< The event loop that it runs, or 0. */
 	bool in_loop_callback;
+	/** The innermost Python frame that was copied by fork and is not its own doing, or NULL. */
+	const struct python_frame *inherited;
 	/* Set by waits_decode(). */
-	const char *activity;
+	const char *activity, *plain_activity;
 	struct wait *wait; /**< Or NULL. */
+	const struct wait *unlinked;
+	struct beyond beyond;
 	const struct wait *gate;
 	enum seeking seeks;
 	addr_t sought;
@@ -56,7 +86,11 @@ struct scene {
 	struct python_snapshot *snapshot;
 	struct actor *actors; /**< Array, in the order of process->threads. */
 	struct task *tasks;   /**< Array. */
+	bool is_multiprocessing_child;
+	bool children_seen; /**< Set by the caller: each of its children has a scene too. */
 	/* What the decoders remember. */
+	struct relations *relations;
+	struct wait *task_waits;
 	struct map by_id, completers;
 	bool sought_requester;
 	actor_id *requesters;
@@ -64,5 +98,12 @@ struct scene {
 
 /** Unwinds and reads the process's current snapshot. */
 struct scene *scene_read(struct process *process, struct native *native, struct python *python);
-/** The waits of all threads and tasks, as an array. */
-struct wait *waits_decode(struct scene *scene);
+/** Finds what each thread and task waits for, and who in its own process could end that. */
+void waits_decode(struct scene *scene);
+/**
+ * Does the same across an array of scenes; it may be called again when some are new. Unless it is
+ * @p thorough it does not search the machine for other holders, so a deadlock is only suspected.
+ */
+void waits_link(struct scene **scenes, bool thorough);
+/** The waits as they now stand, as an array. Also sets each actor's activity. */
+struct wait *waits_list(struct scene *scene);

@@ -9,10 +9,13 @@ static void add_nodes(struct analysis *analysis, struct process_report *process,
 		      struct thread_report *actors)
 {
 	FOR_EACH (actor, actors)
-		arrput(analysis->nodes, ((struct node){.id = actor->id,
-						       .process = process,
-						       .thread = actor,
-						       .finding = -1}));
+		arrput(analysis->nodes,
+		       ((struct node){.id = actor->id,
+				      .process = process,
+				      .thread = actor,
+				      .by_process = actor == process->threads &&
+						    arrlen(analysis->report->processes) > 1,
+				      .finding = -1}));
 }
 
 static void build_nodes(struct analysis *analysis)
@@ -37,7 +40,9 @@ struct release release_at(const struct node *node, enum tier tier)
 		return (struct release){RELEASE_ALONE};
 	struct release release =
 		tier == TIER_CERTAIN || !node->thread->steady ? wait->certain : wait->likely;
-	bool for_a_holder = release.mode == RELEASE_ALL || release.mode == RELEASE_NEVER;
+	/* Timeouts on pipes and sockets are routine, and hide nothing. */
+	bool for_a_holder = (release.mode == RELEASE_ALL || release.mode == RELEASE_NEVER) &&
+			    !MATCHES(wait->resource.kind, "pipe", "socket");
 	if (wait->timed && !(tier == TIER_UNTIMED && for_a_holder))
 		return (struct release){RELEASE_ALONE};
 	return release;
@@ -125,6 +130,19 @@ struct finding *finding_add(struct analysis *analysis, struct node **members,
 	return &arrlast(analysis->report->findings);
 }
 
+struct finding *finding_note(struct analysis *analysis, struct node *node, enum severity severity,
+			     const char *pattern, const char *summary, const char *advice)
+{
+	struct node **members = NULL;
+	arrput(members, node);
+	struct finding *finding = finding_add(analysis, members, severity);
+	finding->pattern = pattern;
+	finding->proven = true;
+	finding->summary = summary;
+	finding->advice = advice;
+	return finding;
+}
+
 /* By severity, then certainty; otherwise in the order of their discovery. */
 static struct finding *ranked(const struct finding *findings)
 {
@@ -148,8 +166,10 @@ void analyze(struct report *report)
 	bool crashed = find_crashes(&analysis);
 	find_deadlocks(&analysis, TIER_LIKELY);
 	find_deadlocks(&analysis, TIER_UNTIMED);
-	if (!crashed)
+	if (!crashed) {
+		find_conditions(&analysis);
 		find_obstacles(&analysis);
+	}
 	report->findings = ranked(report->findings);
 
 	report->verdict = crashed ? VERDICT_CRASHED : VERDICT_WAITING;

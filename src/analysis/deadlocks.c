@@ -100,6 +100,20 @@ static void put_behind(const struct search *search, struct node *node, ptrdiff_t
 		arrput(search->analysis->report->findings[finding].stuck_behind, node->thread->tid);
 }
 
+/* All who wait for one lost lock share its finding; a fork has it at the same address. */
+static void add_lost_holder(const struct search *search, struct node *waiter)
+{
+	const struct resource *resource = &waiter->wait->resource;
+	uint64_t key = hash_mix(hash_text(resource->kind), resource->address);
+	const struct node *first = map_get(&search->analysis->noted, key);
+	if (first && resource->address) {
+		put_behind(search, waiter, first->finding);
+		return;
+	}
+	map_put(&search->analysis->noted, key, waiter);
+	explain_lost_holder(add_single(search, waiter), waiter);
+}
+
 /* Follows the holders from @p start, and gives all on the way the cause that it comes to. */
 static void trace(struct search *search, struct node *start)
 {
@@ -108,10 +122,11 @@ static void trace(struct search *search, struct node *start)
 	for (struct node *next; end->finding < 0; end = next) {
 		end->visit = walk;
 		next = next_stuck(search, end);
-		if (!next && release_at(end, search->tier).mode != RELEASE_NEVER)
+		if (!next && release_at(end, search->tier).mode != RELEASE_NEVER &&
+		    !(end->wait && (end->wait->traits & TRAIT_NO_HOLDER)))
 			return;
 		if (!next) {
-			explain_lost_holder(add_single(search, end), end);
+			add_lost_holder(search, end);
 			break;
 		}
 		if (next->visit == walk)
@@ -156,6 +171,12 @@ static struct node *heart_of_standstill(struct search *search, struct node *firs
 static void account_for_rest(struct search *search, struct node *first)
 {
 	ptrdiff_t cause = cause_in_process(search, first->process);
+	/* It may wait for any thread of another process that has a cause. */
+	FOR_EACH (id, cause < 0 ? release_at(first, search->tier).by : NULL) {
+		const struct node *other = node_of(search->analysis, *id);
+		if (other && cause < 0)
+			cause = other->finding;
+	}
 	if (cause < 0) {
 		struct node *heart = heart_of_standstill(search, first);
 		const struct wait *main_wait =
@@ -179,7 +200,7 @@ void find_deadlocks(struct analysis *analysis, enum tier tier)
 		if (is_open(&search, node))
 			trace(&search, node);
 	/* With timeouts ignored, only a cycle or a lost holder is worth a word. */
-	FOR_EACH (node, analysis->nodes)
-		if (tier != TIER_UNTIMED && is_open(&search, node))
+	FOR_EACH (node, tier == TIER_UNTIMED ? NULL : analysis->nodes)
+		if (is_open(&search, node))
 			account_for_rest(&search, node);
 }

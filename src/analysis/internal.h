@@ -16,6 +16,7 @@ struct node {
 	struct process_report *process;
 	struct thread_report *thread;
 	struct wait *wait; /**< NULL if it waits for no one. */
+	bool by_process; /**< It is one of several main threads, so its process names it better. */
 	bool stuck[TIER_COUNT];
 	ptrdiff_t finding; /**< The finding that accounts for it, or -1. */
 	size_t visit;	   /**< Scratch space for walks. */
@@ -24,7 +25,7 @@ struct node {
 struct analysis {
 	struct report *report;
 	struct node *nodes; /**< Array. */
-	struct map by_id, locks_noted;
+	struct map by_id, noted;
 };
 
 struct node *node_of(const struct analysis *analysis, actor_id id);
@@ -33,6 +34,11 @@ struct release release_at(const struct node *node, enum tier tier);
 struct finding *finding_add(struct analysis *analysis, struct node **members,
 			    enum severity severity);
 
+/** Adds a finding about one actor, from facts that were read. */
+struct finding *finding_note(struct analysis *analysis, struct node *node, enum severity severity,
+			     const char *pattern, const char *summary, const char *advice);
+
+void find_conditions(struct analysis *analysis);
 /** Adds the finding for a crash, if there was one. */
 bool find_crashes(struct analysis *analysis);
 /** Findings for the actors that are stuck at @p tier and have none yet. */

@@ -3,13 +3,19 @@
 
 const char *node_name(const struct node *node)
 {
+	const struct process_report *process = node->process;
+	if (node->by_process)
+		return text_format("process %d%s", process->pid,
+				   process->is_python ? ""
+						      : text_format(" (%s)", node->thread->name));
 	return text_format("%s\"%s\"", node->id < 0 ? "task " : "", node->thread->name);
 }
 
 const char *node_subject(const struct node *node)
 {
-	return node->id < 0 ? node_name(node)
-			    : text_format("%s (%d)", node_name(node), node->thread->tid);
+	return node->id < 0 || node->by_process
+		       ? node_name(node)
+		       : text_format("%s (%d)", node_name(node), node->thread->tid);
 }
 
 const char *node_predicate(const struct node *node)
@@ -20,19 +26,6 @@ const char *node_predicate(const struct node *node)
 		activity = text_format("%s, at %.0f%% of a core", activity,
 				       100 * thread->processor_share);
 	return thread->holds_gil ? text_format("holds the GIL and %s", activity) : activity;
-}
-
-/* The innermost line of the user's own; failing that of a package, and then of Python itself. */
-static ptrdiff_t find_python_line(const struct frame **frames)
-{
-	ptrdiff_t best = -1;
-	for (ptrdiff_t i = 0; i < arrlen(frames); i++)
-		if (frames[i]->python &&
-		    (best < 0 || frames[i]->origin < frames[best]->origin ||
-		     (frames[i]->origin == frames[best]->origin &&
-		      MATCHES(frames[best]->function, "__enter__", "__aenter__", "acquire"))))
-			best = i;
-	return best;
 }
 
 bool is_system_header(const char *file)
@@ -68,7 +61,10 @@ struct detail *node_details(const struct node *node)
 	const struct thread_report *thread = node->thread;
 	const struct frame **frames = thread->frames;
 	struct detail *details = NULL;
-	ptrdiff_t line = find_python_line(frames), library = find_library_frame(frames);
+	const struct frame *own = thread_own_line(thread);
+	ptrdiff_t line = own ? 0 : -1, library = find_library_frame(frames);
+	while (own && frames[line] != own)
+		line++;
 	if (line >= 0)
 		arrput(details, ((struct detail){frame_label(frames[line]), frames[line]->source}));
 	bool outside = line >= 0 && library > line;

@@ -43,7 +43,7 @@ static struct node **find_roots(struct analysis *analysis)
 /* An idle worker waits for whoever will bring work, and that holds nothing up. */
 static bool is_held_up(const struct node *node)
 {
-	return node->wait && !node->thread->housekeeping &&
+	return node->wait && !node->wait->idle && !node->thread->housekeeping &&
 	       (node->wait->resource.is_lock || node->wait->proven ||
 		node->thread == node->process->threads);
 }
@@ -128,37 +128,27 @@ static void add_bottleneck(struct analysis *analysis, struct node **roots, struc
 	explain_root(finding, root, gil_wanted, arrlenu(members) - 1 + arrlenu(behind));
 }
 
-static void add_note(struct analysis *analysis, struct node *node, enum severity severity,
-		     const char *pattern, const char *summary, const char *advice)
-{
-	struct node **members = NULL;
-	arrput(members, node);
-	struct finding *finding = finding_add(analysis, members, severity);
-	finding->pattern = pattern;
-	finding->proven = true;
-	finding->summary = summary;
-	finding->advice = advice;
-}
-
 static void examine_thread(struct analysis *analysis, struct node *node)
 {
 	const struct thread_report *thread = node->thread;
 	if (node->finding >= 0 || !thread->steady || node->process->stopped)
 		return;
 	if (thread->blocks_loop)
-		add_note(analysis, node, SEVERITY_SUSPECT, "event-loop-blocked",
-			 text_format("the event loop of %s is blocked in synchronous code, so none "
-				     "of its tasks can run",
-				     node_name(node)),
-			 "await an asynchronous version of that call, or move it to "
-			 "asyncio.to_thread() or run_in_executor()");
+		finding_note(
+			analysis, node, SEVERITY_SUSPECT, "event-loop-blocked",
+			text_format("the event loop of %s is blocked in synchronous code, so none "
+				    "of its tasks can run",
+				    node_name(node)),
+			"await an asynchronous version of that call, or move it to "
+			"asyncio.to_thread() or run_in_executor()");
 	else if (node->wait && (node->wait->traits & TRAIT_NO_HOLDER) && !node->wait->timed &&
-		 map_add(&analysis->locks_noted, node->wait->resource.address))
-		add_note(analysis, node, SEVERITY_SUSPECT, "no-holder-seen",
-			 text_format("%s waits for %s, which no thread is seen to hold",
-				     node_name(node), node->wait->resource.label),
-			 "look for an acquire() whose release() an exception or an early return "
-			 "skipped");
+		 map_add(&analysis->noted, node->wait->resource.address))
+		finding_note(
+			analysis, node, SEVERITY_SUSPECT, "no-holder-seen",
+			text_format("%s waits for %s, which no thread is seen to hold",
+				    node_name(node), node->wait->resource.label),
+			"look for an acquire() whose release() an exception or an early return "
+			"skipped");
 	else
 		return;
 	arrlast(analysis->report->findings).proven = thread->blocks_loop;
@@ -179,15 +169,10 @@ static void examine_process(struct analysis *analysis, struct node **roots,
 			busiest = node;
 	}
 	struct node *root = explained ? NULL : choose_root(analysis, roots, main_thread);
-	if (process->stopped)
-		add_note(analysis, main_thread, SEVERITY_SUSPECT, "stopped",
-			 text_format("process %d is stopped by a signal", process->pid),
-			 text_format("continue it with `kill -CONT %d`, or `fg` in its shell",
-				     process->pid));
-	else if (root && root->finding < 0)
+	if (root && root->finding < 0)
 		add_bottleneck(analysis, roots, root);
 	else if (busiest && !explained)
-		add_note(
+		finding_note(
 			analysis, busiest, SEVERITY_INFO, "busy",
 			text_format("%s is working, and no thread waits for another",
 				    node_name(busiest)),
@@ -204,10 +189,11 @@ void find_obstacles(struct analysis *analysis)
 	if (analysis->report->findings)
 		return;
 	struct node *first = analysis->nodes;
-	add_note(analysis, first, SEVERITY_INFO, "idle",
-		 text_format("no thread is held up by another; %s %s", node_name(first),
-			     first->thread->activity),
-		 "if something should have happened by now, look at what that thread waits for");
+	finding_note(
+		analysis, first, SEVERITY_INFO, "idle",
+		text_format("no thread is held up by another; %s %s", node_name(first),
+			    first->thread->activity),
+		"if something should have happened by now, look at what that thread waits for");
 	if (first->wait && !first->wait->resource.is_lock && first->wait->interruptible)
 		analysis->report->findings->evidence = first->wait->evidence;
 }

@@ -6,6 +6,7 @@ struct shape {
 	size_t length;
 	unsigned traits;
 	bool timed, through_gil, through_callback, only_joins, only_locks, only_tasks;
+	bool through_child, has_feeder, spans_processes;
 	const struct wait *first; /* If the cycle has the GIL, this is what its holder waits for. */
 };
 
@@ -30,6 +31,14 @@ TEST(is_gil_and_join, shape->through_gil &&text_equals(shape->first->resource.ki
 TEST(is_gil_and_lock, shape->through_gil && shape->first->resource.is_lock)
 TEST(is_gil_and_wait, shape->through_gil)
 TEST(is_self, shape->length == 1)
+TEST(is_inherited, shape->length == 1 && (shape->traits & TRAIT_FORKED))
+TEST(is_undrained_queue, shape->through_child && shape->has_feeder)
+TEST(is_undrained_pipe, shape->through_child && (shape->traits & TRAIT_FULL))
+TEST(is_own_server, shape->length == 1 && (shape->traits & TRAIT_UNACCEPTED))
+TEST(is_leaked_end, shape->length == 1 && MATCHES(shape->first->resource.kind, "pipe", "socket") &&
+			    !(shape->traits & TRAIT_FULL))
+TEST(is_own_pipe_full, shape->length == 1 && (shape->traits & TRAIT_FULL))
+TEST(is_between_processes, shape->spans_processes && !shape->only_locks)
 TEST(is_reentry, shape->length == 1 && shape->first->reentered_by)
 TEST(is_suspended, shape->length == 1 && (shape->traits & TRAIT_SUSPENDED))
 TEST(is_pool, (shape->traits & TRAIT_POOL) && shape->length == 1)
@@ -46,6 +55,9 @@ TEST(is_any, shape->length > 0)
 
 #define RELEASE_THE_GIL                                                                            \
 	"Py_BEGIN_ALLOW_THREADS, py::gil_scoped_release, `with nogil`, or ctypes.CDLL for PyDLL"
+
+#define USE_SPAWN                                                                                  \
+	"do not fork while other threads run: use the \"spawn\" or \"forkserver\" start method"
 
 /* The first match wins. */
 static const struct pattern cycle_patterns[] = {
@@ -74,6 +86,26 @@ static const struct pattern cycle_patterns[] = {
 	 "the GIL's holder waits for {wanted}, and the thread that would end the wait needs the "
 	 "GIL",
 	 "release the GIL around the waiting call (" RELEASE_THE_GIL ", nogil=True in Numba)"},
+	{"lock-held-across-fork", is_inherited,
+	 "{thread} waits for {wanted}, which was held when this process was forked",
+	 "do not start a process while holding that lock, or use the \"spawn\" or \"forkserver\" "
+	 "start method"},
+	{"join-before-drain", is_undrained_queue,
+	 "a process is joined before its queue is read, and it cannot end until the queue is read",
+	 "get() everything from the queue before join()"},
+	{"wait-before-read", is_undrained_pipe,
+	 "a parent waits for its child to end, and the child waits for the parent to read its full "
+	 "pipe",
+	 "read the child's output before waiting for it: use communicate() or subprocess.run()"},
+	{"server-calls-itself", is_own_server,
+	 "{thread} waits for a reply on a connection that only it can accept",
+	 "call the function directly, or serve each request in a thread of its own"},
+	{"leaked-descriptor", is_leaked_end,
+	 "{thread} waits for data or an end of file, but it holds the only other end itself",
+	 "close the writing end in the reader as soon as the writer has its own copy"},
+	{"self-deadlock", is_own_pipe_full,
+	 "{thread} has filled a pipe or socket that only it reads",
+	 "read in another thread while writing, or write to a file"},
 	{"stop-the-world", is_world,
 	 "a thread blocks while attached to the interpreter, and what it waits for needs all "
 	 "threads stopped",
@@ -115,6 +147,9 @@ static const struct pattern cycle_patterns[] = {
 	 "let one thread, outside the group, join the others"},
 	{"lock-order", is_locks, "{count} each hold a lock that the next one needs",
 	 "take the locks in the same order everywhere"},
+	{"process-cycle", is_between_processes, "processes are waiting for each other",
+	 "read and write at the same time (communicate()), close what the other side waits on "
+	 "first, and hold no lock while waiting for another process"},
 	{"wait-cycle", is_any, "{count} are waiting for each other",
 	 "do not wait for another thread while holding, or owing, something that it needs"},
 };
@@ -156,6 +191,9 @@ static struct shape shape_of(struct node **cycle)
 		shape.only_joins &= text_equals(wait->resource.kind, "join");
 		shape.only_locks &= wait->resource.is_lock;
 		shape.only_tasks &= wait->actor < 0;
+		shape.through_child |= text_equals(wait->resource.kind, "child");
+		shape.has_feeder |= text_equals(thread->name, "QueueFeederThread");
+		shape.spans_processes |= (*member)->process != cycle[0]->process;
 		in_callback |= thread->in_cuda_callback;
 		wants_driver |= (wait->traits & TRAIT_CUDA_DRIVER) ||
 				(thread->cuda_call && !thread->in_cuda_callback);
@@ -173,9 +211,6 @@ void explain_cycle(struct finding *finding, struct node **cycle)
 	apply(finding, pattern, cycle[0], shape.length);
 }
 
-#define USE_SPAWN                                                                                  \
-	"do not fork while other threads run: use the \"spawn\" or \"forkserver\" start method"
-
 /* For a wait that leads to no one. The first with all its traits present wins. */
 static const struct {
 	unsigned traits;
@@ -185,6 +220,16 @@ static const struct {
 	 {"daemon-at-exit", NULL,
 	  "{thread} waits for {wanted}, held by a thread that Python stopped at exit",
 	  "stop and join daemon threads before the interpreter exits (in an atexit handler, say)"}},
+	{TRAIT_TASK_LOST,
+	 {"pool-task-lost", NULL,
+	  "a worker of a multiprocessing.Pool died with a task, so its result will never come",
+	  "find why it died (out of memory? a crash?); ProcessPoolExecutor raises "
+	  "BrokenProcessPool instead of hanging"}},
+	{TRAIT_PROCESS_GONE,
+	 {"holder-killed", NULL,
+	  "{thread} waits for {wanted}, whose holder was a process that has died",
+	  "stop workers by asking them, not with kill() or terminate(); or use a file lock, which "
+	  "the kernel releases"}},
 	{TRAIT_FORKED | TRAIT_LOST_POOL,
 	 {"threads-lost-in-fork", NULL,
 	  "{thread} waits for threads that were left behind when this process was forked",

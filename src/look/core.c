@@ -62,6 +62,8 @@ struct report core_report(struct process *process, const struct look_options *op
 	struct subject *subject = subject_create(process, options), **subjects = NULL;
 	const struct crash *crash = crash_examine(process, subject->native);
 	subject_think(subject);
+	arrput(subjects, subject);
+	subjects_link(subjects);
 	subject->report.from_core = true;
 	subject->report.signal = signal_name(process->ending.signal);
 	subject->report.crash = crash;
@@ -69,6 +71,5 @@ struct report core_report(struct process *process, const struct look_options *op
 		if (crash && thread->tid == crash->tid)
 			thread->activity = "crashed";
 	subject->report.missing_files = list_missing_files(process);
-	arrput(subjects, subject);
 	return subjects_report(subjects);
 }

@@ -10,18 +10,25 @@ static void copy_python(void *context)
 		python_copy(subject->python);
 }
 
-static struct error *look_once(struct subject *subject)
+/* @p cgroups is shared by the looks of one round. */
+static struct error *look_once(struct subject *subject, struct map *cgroups)
 {
+	struct process *process = subject->process;
+	subject->vitals = live_vitals(process, cgroups);
+	/* A frozen thread might not stop, and then not be let go, until it is thawed. */
 	struct error *error =
-		live_pause(subject->process, subject->options->stop, copy_python, subject);
+		live_pause(process, subject->vitals.frozen ? STOP_NONE : subject->options->stop,
+			   copy_python, subject);
 	if (error)
 		return error;
+	process->stopped |= subject->vitals.frozen;
 	subject_think(subject);
 	motion_record(subject);
 	return NULL;
 }
 
-static struct error *first_look(pid_t pid, const struct look_options *options, struct subject **ret)
+static struct error *first_look(pid_t pid, const struct look_options *options, struct map *cgroups,
+				struct subject **ret)
 {
 	struct process *process;
 	struct error *error = live_open(pid, &process);
@@ -32,17 +39,16 @@ static struct error *first_look(pid_t pid, const struct look_options *options, s
 	/* A process that works in bursts may be asleep at the very moment of the pause. */
 	used = live_processor_time(process) - used;
 	(*ret)->busy = used > (clock_now() - start) / 4;
-	return look_once(*ret);
+	return look_once(*ret, cgroups);
 }
 
 static struct report confirmed_report(struct subject **subjects)
 {
+	subjects_link(subjects);
 	struct report report = subjects_report(subjects);
-	if (report.verdict != VERDICT_DEADLOCK)
-		return report;
-	FOR_EACH (subject, subjects)
-		motion_confirm(*subject, &report);
-	return subjects_report(subjects);
+	return report.verdict == VERDICT_DEADLOCK && motion_confirm(subjects, &report)
+		       ? subjects_report(subjects)
+		       : report;
 }
 
 static bool is_proven(const struct report *report)
@@ -50,13 +56,20 @@ static bool is_proven(const struct report *report)
 	return report->verdict == VERDICT_DEADLOCK && report->findings[0].proven;
 }
 
+/* What rests on inference has to last, too. */
+static bool is_in_doubt(const struct subject *subject, const struct report *report)
+{
+	FOR_EACH (wait, report->waits)
+		if (wait->deadlocked && map_get(&subject->histories, (uint64_t)wait->actor))
+			return true;
+	return subject->busy;
+}
+
 static void watch(struct subject **subjects, int64_t duration, struct report *report)
 {
 	struct subject **watched = NULL;
 	FOR_EACH (subject, subjects) {
-		/* What rests on inference has to last, too. */
-		bool in_doubt = (*subject)->busy || report->verdict == VERDICT_DEADLOCK;
-		if (in_doubt && !(*subject)->process->stopped) {
+		if (is_in_doubt(*subject, report) && !(*subject)->process->stopped) {
 			motion_start_watch(*subject);
 			arrput(watched, *subject);
 		}
@@ -64,35 +77,45 @@ static void watch(struct subject **subjects, int64_t duration, struct report *re
 	int64_t start = clock_now();
 	for (int look = 1; watched && look <= FURTHER_LOOKS && !is_proven(report); look++) {
 		clock_sleep(start + duration * look / FURTHER_LOOKS - clock_now());
-		for (ptrdiff_t i = arrlen(watched) - 1; i >= 0; i--) {
-			struct subject *subject = watched[i];
-			struct error *error = look_once(subject);
-			if (!error)
-				continue;
+		struct map cgroups = {0};
+		FOR_EACH (next, watched) {
+			struct subject *subject = *next;
+			struct error *error = subject->ended ? NULL : look_once(subject, &cgroups);
 			/* Its last look stands, but what ended was not deadlocked. */
-			process_warn(subject->process, error->message);
-			FOR_EACH (wait, subject->waits)
-				wait->moved = true;
-			arrdel(watched, i);
+			subject->ended |= error != NULL;
+			if (error && (subject == subjects[0] || !error->gone))
+				process_warn(subject->process, error->message);
 		}
 		*report = confirmed_report(subjects);
 	}
 }
 
-static void add_descendants(const pid_t *pids, const struct look_options *options, struct map *seen,
-			    struct subject ***subjects)
+static void add_descendants(const pid_t *pids, const struct look_options *options,
+			    struct map *cgroups, struct subject ***subjects)
 {
-	FOR_EACH (pid, pids) {
-		FOR_EACH (descendant, live_descendants(*pid)) {
-			struct subject *subject;
-			if (!map_add(seen, (uint64_t)*descendant))
-				continue;
-			struct error *error = first_look(*descendant, options, &subject);
-			if (!error)
-				arrput(*subjects, subject);
-			else if (!error->gone)
-				process_warn((*subjects)[0]->process, error->message);
+	struct map by_pid = {0};
+	FOR_EACH (subject, *subjects) {
+		(*subject)->children_seen = true;
+		map_put(&by_pid, (uint64_t)(*subject)->process->pid, *subject);
+	}
+	FOR_EACH (child, live_descendants(pids)) {
+		struct subject *subject, *parent = map_get(&by_pid, (uint64_t)child->parent);
+		if (map_get(&by_pid, (uint64_t)child->pid))
+			continue;
+		struct error *error = first_look(child->pid, options, cgroups, &subject);
+		if (!error) {
+			subject->children_seen = true;
+			map_put(&by_pid, (uint64_t)child->pid, subject);
+			arrput(*subjects, subject);
+			continue;
 		}
+		if (!error->gone)
+			process_warn((*subjects)[0]->process, error->message);
+		if (parent)
+			parent->children_seen = false;
+		if (parent && child->is_zombie)
+			arrput(parent->unreaped,
+			       ((struct unreaped){child->pid, child->name, child->exit_status}));
 	}
 }
 
@@ -100,11 +123,11 @@ struct error *look_at_processes(const pid_t *pids, const struct look_options *op
 				struct report *ret)
 {
 	struct subject **subjects = NULL, *subject;
-	struct map seen = {0};
+	struct map seen = {0}, cgroups = {0};
 	FOR_EACH (pid, pids) {
 		if (!map_add(&seen, (uint64_t)*pid))
 			continue;
-		struct error *error = first_look(*pid, options, &subject);
+		struct error *error = first_look(*pid, options, &cgroups, &subject);
 		if (error)
 			return error;
 		arrput(subjects, subject);
@@ -112,7 +135,7 @@ struct error *look_at_processes(const pid_t *pids, const struct look_options *op
 	if (!subjects)
 		return error_new("no process to look at");
 	if (options->children)
-		add_descendants(pids, options, &seen, &subjects);
+		add_descendants(pids, options, &cgroups, &subjects);
 	*ret = confirmed_report(subjects);
 	if (options->watch && !is_proven(ret))
 		watch(subjects, options->watch, ret);

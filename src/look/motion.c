@@ -1,4 +1,4 @@
-/* What one instant cannot tell: who works, who stands still, and whether late reads were true. */
+/* What one instant cannot tell: who works, and who stands still. */
 #include "subject.h"
 
 /* Below this a thread only wakes to look at its timers. */
@@ -6,7 +6,7 @@ static const double working_share = 0.1;
 enum {
 	/* What one of our own stops may cost a thread. */
 	COST_OF_A_STOP = 100 * MICROSECOND,
-	SETTLE_DEADLINE = 500 * MILLISECOND,
+
 };
 
 struct history {
@@ -16,20 +16,14 @@ struct history {
 	int64_t time_at_start;
 };
 
-static struct map waits_by_actor(const struct wait *waits)
-{
-	struct map found = {0};
-	FOR_EACH (wait, waits)
-		map_put(&found, (uint64_t)wait->actor, wait);
-	return found;
-}
-
 /* A thread that runs is never at the same instruction twice, but may stay in one Python call. */
 static uint64_t place_of(const struct actor *actor, const struct wait *wait)
 {
-	uint64_t place = actor->gil ? actor->gil->switches : 0;
+	uint64_t place =
+		hash_mix(actor->gil ? actor->gil->switches : 0, actor->thread->state == 'D');
 	if (wait)
-		place = hash_mix(hash_mix(place, wait->resource.address), wait->progress);
+		place = hash_mix(hash_mix(place, wait->resource.address),
+				 wait->progress + (wait->traits & TRAIT_NO_HOLDER));
 	FOR_EACH (call, actor->calls)
 		if (call->python)
 			place = hash_mix(hash_mix(place, call->python->address),
@@ -50,6 +44,7 @@ static struct history *history_of(struct subject *subject, actor_id id)
 void motion_start_watch(struct subject *subject)
 {
 	subject->watched_since = clock_now();
+	subject->vitals_when_watched = live_vitals(subject->process, &(struct map){0});
 	FOR_EACH (thread, subject->process->threads)
 		history_of(subject, thread->tid)->time_at_start =
 			live_thread_time(subject->process, thread);
@@ -83,19 +78,34 @@ static void record_tasks(struct subject *subject)
 	}
 }
 
+static void record_condition(struct subject *subject)
+{
+	const struct vitals *now = &subject->vitals, *before = &subject->vitals_when_watched;
+	struct condition *condition = &subject->report.condition;
+	*condition = (struct condition){now->frozen, now->memory_limit, now->memory_used,
+					now->oom_kills, now->swapped};
+	if (!subject->watched_since)
+		return;
+	condition->throttled_share = (double)(now->throttled_time - before->throttled_time) /
+				     (double)(clock_now() - subject->watched_since);
+	condition->major_faults =
+		before->swapped && now->swapped ? now->major_faults - before->major_faults : 0;
+}
+
 void motion_record(struct subject *subject)
 {
-	struct map waits = waits_by_actor(subject->waits);
 	struct thread_report *report = subject->report.threads, *busiest = NULL;
 	double total = 0;
 	subject->looks++;
 	record_tasks(subject);
+	record_condition(subject);
 	FOR_EACH (actor, subject->scene->actors) {
-		const struct wait *wait = map_get(&waits, (uint64_t)report->tid);
+		const struct wait *wait = actor->wait;
 		struct history *history = history_of(subject, report->tid);
 		report->working &= !report->housekeeping;
 		history->looks_awake += report->working;
-		subject->busy |= report->working || report->blocks_loop;
+		subject->busy |= report->working || report->blocks_loop || report->state == 'D' ||
+				 (wait && (wait->traits & TRAIT_NO_HOLDER));
 		report->steady = stays(subject, report->id, place_of(actor, wait));
 		if (subject->watched_since && !report->housekeeping &&
 		    !(wait && wait->polls && report->steady)) {
@@ -114,95 +124,4 @@ void motion_record(struct subject *subject)
 	/* Many threads may share the work so that none stands out. */
 	if (busiest && total >= working_share)
 		busiest->working = true;
-}
-
-static bool includes(const actor_id *ids, const actor_id *others)
-{
-	FOR_EACH (id, others)
-		if (!CONTAINS(ids, *id))
-			return false;
-	return true;
-}
-
-/* What both readings agree on. */
-static struct release agreed(struct release first, struct release second)
-{
-	if (first.mode == second.mode && includes(first.by, second.by) &&
-	    includes(second.by, first.by))
-		return first;
-	if (first.mode == RELEASE_ALONE || second.mode == RELEASE_ALONE ||
-	    first.mode == RELEASE_ANYONE || second.mode == RELEASE_ANYONE)
-		return (struct release){RELEASE_ALONE};
-	struct release either = {RELEASE_ANY};
-	FOR_EACH (id, first.by)
-		arrput(either.by, *id);
-	FOR_EACH (id, second.by)
-		arrput(either.by, *id);
-	return either;
-}
-
-static void compare_readings(struct wait *wait, const struct wait *again)
-{
-	if (!again || wait->resource.address != again->resource.address ||
-	    wait->progress != again->progress || wait->timed != again->timed ||
-	    (wait->proven && !(again->proven && includes(wait->holders, again->holders)))) {
-		wait->moved = true;
-		return;
-	}
-	wait->certain = agreed(wait->certain, again->certain);
-	wait->likely = agreed(wait->likely, again->likely);
-}
-
-struct suspect {
-	struct wait *wait;
-	struct thread *thread;
-};
-
-static struct suspect *find_suspects(struct subject *subject, const struct report *report)
-{
-	struct map analysed = waits_by_actor(report->waits), threads = {0};
-	FOR_EACH (thread, subject->process->threads)
-		map_put(&threads, (uint64_t)thread->tid, thread);
-	struct suspect *suspects = NULL;
-	bool in_doubt = false;
-	FOR_EACH (wait, subject->waits) {
-		if (((struct wait *)map_get(&analysed, (uint64_t)wait->actor))->deadlocked) {
-			arrput(suspects,
-			       ((struct suspect){wait, map_get(&threads, (uint64_t)wait->waiter)}));
-			in_doubt |= wait->unconfirmed;
-		}
-	}
-	return in_doubt ? suspects : NULL;
-}
-
-/*
- * If the threads sleep from before a second reading until after it, that reading is as good as a
- * simultaneous one. A thread that polls cannot get past a holder that sleeps, so it need only be
- * seen in its wait in between.
- */
-void motion_confirm(struct subject *subject, const struct report *report)
-{
-	struct process *process = subject->process;
-	struct suspect *suspects = find_suspects(subject, report);
-	if (!suspects)
-		return;
-	int64_t deadline = clock_now() + SETTLE_DEADLINE;
-	FOR_EACH (next, suspects)
-		if (!next->wait->polls && !next->wait->restless)
-			next->wait->moved |= !thread_mark(process, next->thread, deadline);
-	process->threads_complete &= live_has_no_new_thread(process);
-	memory_forget(process->memory);
-	struct map again =
-		waits_by_actor(waits_decode(scene_read(process, subject->native, subject->python)));
-	FOR_EACH (next, suspects) {
-		compare_readings(next->wait, map_get(&again, (uint64_t)next->wait->actor));
-		if (next->wait->polls && !next->wait->restless)
-			next->wait->moved |= !thread_mark(process, next->thread, deadline);
-	}
-	FOR_EACH (next, suspects) {
-		if (!next->wait->polls && !next->wait->restless)
-			next->wait->moved |= !thread_unmoved(process, next->thread);
-		next->wait->unconfirmed = false;
-		subject->busy |= next->wait->moved;
-	}
 }

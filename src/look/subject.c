@@ -51,17 +51,22 @@ static void add_native_frames(const struct subject *subject, const struct native
 		       with_variables(described[i], i < arrlen(variables) ? variables[i] : NULL));
 }
 
-static const struct frame **frames_of(const struct subject *subject, const struct actor *actor)
+static void add_frames(const struct subject *subject, const struct actor *actor,
+		       struct thread_report *report)
 {
 	const struct frame **frames = NULL;
+	size_t own = SIZE_MAX;
 	arrsetcap(frames, arrlenu(actor->calls));
 	FOR_EACH (call, actor->calls) {
+		if (call->python && call->python == actor->inherited)
+			own = arrlenu(frames);
 		if (call->python)
 			add_python_frame(subject, call->python, &frames);
 		else
 			add_native_frames(subject, &actor->stack, call->native, &frames);
 	}
-	return frames;
+	report->frames = frames;
+	report->inherited_frames = arrlenu(frames) - MIN(own, arrlenu(frames));
 }
 
 static struct thread_report thread_report(const struct subject *subject, const struct actor *actor)
@@ -77,7 +82,10 @@ static struct thread_report thread_report(const struct subject *subject, const s
 		.blocks_loop = actor->in_loop_callback && thread_is_blocked(thread) &&
 			       !(actor->wait && actor->wait->polls),
 		.state = thread->state,
-		.activity = actor->activity,
+		.idle = actor->wait && actor->wait->idle,
+		.kernel_stack = thread->state == 'D' && subject->process->live
+					? live_kernel_stack(subject->process, thread)
+					: NULL,
 		.holds_gil = actor->gil,
 		/* Once its partners are stopped, a busy thread soon blocks too. */
 		.working = thread->state == 'R' ||
@@ -88,7 +96,7 @@ static struct thread_report thread_report(const struct subject *subject, const s
 		.system_time = thread->system_time,
 		.cuda_call = actor->cuda.call ? arrlast(describe(subject, actor->cuda.call)) : NULL,
 		.in_cuda_callback = actor->cuda.in_callback,
-		.frames = frames_of(subject, actor),
+
 		.stack_complete = actor->stack.complete,
 		.stack_scanned = actor->stack.scanned,
 	};
@@ -116,7 +124,7 @@ void subject_think(struct subject *subject)
 	struct process *process = subject->process;
 	const struct python *python = subject->python;
 	subject->scene = scene_read(process, subject->native, subject->python);
-	subject->waits = waits_decode(subject->scene);
+	waits_decode(subject->scene);
 	subject->report = (struct process_report){
 		.host = process->host,
 		.pid = process->pid,
@@ -126,11 +134,33 @@ void subject_think(struct subject *subject)
 		.python_version = python ? python->version : NULL,
 		.free_threaded = python && python->free_threaded,
 		.stopped = process->stopped,
+		.forked = process->forked,
 	};
-	FOR_EACH (actor, subject->scene->actors)
+	FOR_EACH (actor, subject->scene->actors) {
 		arrput(subject->report.threads, thread_report(subject, actor));
+		add_frames(subject, actor, &arrlast(subject->report.threads));
+	}
 	FOR_EACH (task, subject->scene->tasks)
 		arrput(subject->report.tasks, task_report(subject, task));
+}
+
+void subjects_link(struct subject **subjects)
+{
+	struct scene **scenes = NULL;
+	FOR_EACH (subject, subjects) {
+		(*subject)->scene->children_seen = (*subject)->children_seen;
+		arrput(scenes, (*subject)->scene);
+	}
+	waits_link(scenes, false);
+	FOR_EACH (next, subjects) {
+		struct subject *subject = *next;
+		subject->waits = waits_list(subject->scene);
+		subject->report.condition.unreaped = subject->unreaped;
+		FOR_EACH (wait, subject->waits)
+			wait->moved = subject->ended;
+		for (ptrdiff_t i = 0; i < arrlen(subject->scene->actors); i++)
+			subject->report.threads[i].activity = subject->scene->actors[i].activity;
+	}
 }
 
 struct report subjects_report(struct subject **subjects)

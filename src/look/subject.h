@@ -14,7 +14,9 @@ struct subject {
 	struct wait *waits; /**< Array. */
 	struct process_report report;
 	/* Across looks. */
-	bool busy;
+	bool busy, ended, children_seen;
+	struct unreaped *unreaped; /**< Array. */
+	struct vitals vitals, vitals_when_watched;
 	int looks;
 	int64_t watched_since;
 	struct map histories;
@@ -23,6 +25,8 @@ struct subject {
 struct subject *subject_create(struct process *process, const struct look_options *options);
 /** Reads the process's current snapshot into the scene, the waits and the report. */
 void subject_think(struct subject *subject);
+/** Gives each of the subjects, an array, its waits, with those that lead to the others. */
+void subjects_link(struct subject **subjects);
 /** Joins the subjects, an array, into one analysed report. */
 struct report subjects_report(struct subject **subjects);
 
@@ -30,5 +34,6 @@ struct report subjects_report(struct subject **subjects);
 void motion_record(struct subject *subject);
 /** Notes the processor time of each thread, for motion_record() to measure from. */
 void motion_start_watch(struct subject *subject);
-/** Marks as moved the deadlocked waits that do not hold up when they are read again. */
-void motion_confirm(struct subject *subject, const struct report *report);
+/** Marks as moved the deadlocked waits that do not hold up when read again; false if none had to
+ * be. */
+bool motion_confirm(struct subject **subjects, const struct report *report);

@@ -18,6 +18,7 @@ bool object_is_lock(struct python *python, addr_t object)
 	if (!type)
 		return false;
 	return text_equals(type->name, "_thread.lock") ||
+	       text_equals(type->name, "_multiprocessing.SemLock") ||
 	       object_is(python, object, "_thread.RLock") ||
 	       (object_is(python, object, "Lock") &&
 		object_is(python, object, "_ContextManagerMixin"));

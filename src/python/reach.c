@@ -4,7 +4,13 @@
  */
 #include "bytecode.h"
 
-enum { MAX_EXPANDED = 5000, MAX_MEMBERS = 2000, MAX_BODY_SIZE = 1024, MAX_CODE_NESTING = 8 };
+enum {
+	MAX_EXPANDED = 5000,
+	MAX_MEMBERS = 2000,
+	MAX_BODY_SIZE = 1024,
+	MAX_CODE_NESTING = 8,
+	MAX_DESCRIPTOR = 1 << 16
+};
 
 struct node {
 	addr_t address;
@@ -25,7 +31,8 @@ struct releaser {
 struct reach {
 	struct python *python;
 	addr_t modules;
-	struct map nodes, roots;
+	struct map nodes, roots, descriptors;
+	bool has_receiver;
 	struct node **queue, **passers; /* Arrays. */
 	struct releaser *releasers;	/* Array. */
 	struct node beyond;		/* Whatever was not explored. */
@@ -57,9 +64,22 @@ static bool is_leaf(struct python *python, addr_t object)
 				   "__main__");
 }
 
+/* Any small number that has a name might be one. */
+static void link_descriptor(struct reach *reach, struct node *from, uint64_t number)
+{
+	if (number <= STDERR_FILENO || number >= MAX_DESCRIPTOR)
+		return;
+	if (!map_get(&reach->descriptors, number))
+		map_put(&reach->descriptors, number, NEW_ARRAY(struct node, 1));
+	refer(from, map_get(&reach->descriptors, number));
+}
+
 static void link_to(struct reach *reach, struct node *from, addr_t object, const char *name)
 {
 	struct node *node = map_get(&reach->nodes, object);
+	uint64_t number;
+	if (!node && name && object_integer(reach->python, object, &number))
+		link_descriptor(reach, from, number);
 	if (!node && is_leaf(reach->python, object))
 		return;
 	if (!node) {
@@ -86,6 +106,14 @@ static void link_named(struct reach *reach, struct node *from, addr_t object, co
 			link_to(reach, from,
 				object_lookup(python, object, object_name(python, *next)),
 				object_name(python, *next));
+}
+
+static bool may_receive(const char *name)
+{
+	return text_starts(name, "get") || text_starts(name, "recv") || text_starts(name, "read") ||
+	       text_starts(name, "load") || text_equals(name, "stdout") ||
+	       text_equals(name, "communicate") || text_equals(name, "fdopen") ||
+	       text_equals(name, "open");
 }
 
 static bool names_call(const struct mention *mentions, const char *receiver, const char *method)
@@ -133,6 +161,7 @@ static void link_code(struct reach *reach, struct node *from, struct python_code
 	addr_t *names = object_members(python, POINTER(python, code->address, code_names));
 	FOR_EACH (next, names) {
 		const char *name = object_name(python, *next);
+		reach->has_receiver |= may_receive(name);
 		/* It may be imported within the function. */
 		link_named(reach, node,
 			   dict_lookup(python, globals, name)
@@ -175,10 +204,11 @@ static struct node *root_node(struct reach *reach, size_t root)
 	return node;
 }
 
-void reach_add_frames(struct reach *reach, size_t root, const struct python_frame *frames)
+void reach_add_frames(struct reach *reach, size_t root, const struct python_frame *frames,
+		      size_t count)
 {
-	FOR_EACH (frame, frames)
-		link_frame(reach, root_node(reach, root), frame);
+	for (size_t i = 0; i < count; i++)
+		link_frame(reach, root_node(reach, root), &frames[i]);
 }
 
 void reach_add_object(struct reach *reach, size_t root, addr_t object)
@@ -215,8 +245,9 @@ static void expand_contents(struct reach *reach, struct node *node)
 		link_to(reach, node, item->key, NULL);
 		link_to(reach, node, item->value, NULL);
 	}
+	/* os.pipe() gives a pair. */
 	FOR_EACH (member, members)
-		link_to(reach, node, *member, NULL);
+		link_to(reach, node, *member, arrlen(members) == 2 ? "" : NULL);
 	arrfree(items);
 	arrfree(members);
 }
@@ -245,6 +276,12 @@ static void expand_instance(struct reach *reach, struct node *node, const struct
 			continue;
 		link_to(reach, node, attribute->value, attribute->name);
 	}
+	/* Both start with their descriptor. */
+	if (object_is(python, node->address, "_io.FileIO") ||
+	    object_is(python, node->address, "_socket.socket"))
+		link_descriptor(reach, node,
+				(uint32_t)memory_pointer(python->memory,
+							 object_body(python, node->address)));
 	/* A type that is written in C keeps what it refers to in its own fields. */
 	addr_t end = has_native_fields(python, node->address)
 			     ? node->address + MIN(type->size, MAX_BODY_SIZE)
@@ -328,6 +365,25 @@ static size_t *roots_of(struct reach *reach, struct node *node)
 size_t *reach_roots(struct reach *reach, addr_t object)
 {
 	return roots_of(reach, map_get(&reach->nodes, object));
+}
+
+size_t *reach_descriptor(struct reach *reach, int descriptor)
+{
+	return roots_of(reach, map_get(&reach->descriptors, (uint64_t)descriptor));
+}
+
+bool reach_has_receiver(const struct reach *reach)
+{
+	return reach->has_receiver;
+}
+
+addr_t *reach_objects_of(struct reach *reach, const char *type_name)
+{
+	addr_t *objects = NULL;
+	FOR_EACH (node, reach->queue)
+		if (object_is(reach->python, (*node)->address, type_name))
+			arrput(objects, (*node)->address);
+	return objects;
 }
 
 size_t *reach_unexplored(struct reach *reach)

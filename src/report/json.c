@@ -69,17 +69,19 @@ static json_t *cuda_json(const struct thread_report *thread)
 
 static json_t *thread_json(struct map *made, const struct thread_report *thread)
 {
-	return json_pack("{si si so so so so sb sb s{so so so} so sb sb so}", "tid", thread->tid,
-			 "namespace_tid", thread->inner_tid, "name", text(thread->name), "state",
-			 json_stringn(&thread->state, 1), "activity", text(thread->activity),
-			 "housekeeping", text(thread->housekeeping), "holds_gil", thread->holds_gil,
-			 "working", thread->working, "cpu", "user", seconds(thread->user_time),
-			 "system", seconds(thread->system_time), "share",
-			 thread->processor_share < 0 ? json_null()
-						     : json_real(thread->processor_share),
-			 "cuda", cuda_json(thread), "stack_complete", thread->stack_complete,
-			 "stack_scanned", thread->stack_scanned, "frames",
-			 ARRAY_OF(thread->frames, frame, frame_json(made, *frame)));
+	return json_pack(
+		"{si si so so so so sb sb s{so so so} so sb sb so sI so}", "tid", thread->tid,
+		"namespace_tid", thread->inner_tid, "name", text(thread->name), "state",
+		json_stringn(&thread->state, 1), "activity", text(thread->activity), "housekeeping",
+		text(thread->housekeeping), "holds_gil", thread->holds_gil, "working",
+		thread->working, "cpu", "user", seconds(thread->user_time), "system",
+		seconds(thread->system_time), "share",
+		thread->processor_share < 0 ? json_null() : json_real(thread->processor_share),
+		"cuda", cuda_json(thread), "stack_complete", thread->stack_complete,
+		"stack_scanned", thread->stack_scanned, "kernel_stack",
+		ARRAY_OF(thread->kernel_stack, function, text(*function)), "inherited_frames",
+		(json_int_t)thread->inherited_frames, "frames",
+		ARRAY_OF(thread->frames, frame, frame_json(made, *frame)));
 }
 
 static json_t *task_json(struct map *made, const struct thread_report *task)
@@ -113,13 +115,13 @@ static json_t *process_json(struct map *made, const struct process_report *proce
 				 ? json_pack("{so sb}", "version", text(process->python_version),
 					     "free_threaded", process->free_threaded)
 				 : json_null();
-	return json_pack("{so si si so so ss so so so sb so so}", "host", text(process->host),
+	return json_pack("{so si si so so ss so so so sb sb so so}", "host", text(process->host),
 			 "pid", process->pid, "parent", process->parent, "command",
 			 ARRAY_OF(process->command, word, text(*word)), "python", python, "source",
 			 process->from_core ? "core" : "live", "signal", text(process->signal),
 			 "crash", crash_json(process->crash), "missing_files",
 			 ARRAY_OF(process->missing_files, file, missing_json(file)), "stopped",
-			 process->stopped, "threads",
+			 process->stopped, "forked", process->forked, "threads",
 			 ARRAY_OF(process->threads, thread, thread_json(made, thread)), "tasks",
 			 ARRAY_OF(process->tasks, task, task_json(made, task)));
 }

@@ -88,6 +88,27 @@ static void put_frames(const struct page *page, const struct frame **all)
 	page_details(page, lines, "    ");
 }
 
+static void put_stack(const struct page *page, const struct thread_report *thread)
+{
+	const struct frame **own = NULL, **inherited = NULL;
+	FOR_EACH (frame, thread->frames) {
+		if ((size_t)(frame_end - frame) > thread->inherited_frames)
+			arrput(own, *frame);
+		else if (page->options->all_frames || (*frame)->origin == ORIGIN_USER)
+			arrput(inherited, *frame);
+	}
+	FOR_EACH (function, thread->kernel_stack) {
+		page_put(page, FAINT, text_format("    %s (the kernel)", *function));
+		page_end_line(page);
+	}
+	put_frames(page, own);
+	if (inherited) {
+		page_put(page, FAINT, "    inherited through fork:");
+		page_end_line(page);
+		put_frames(page, inherited);
+	}
+}
+
 static const char *actor_label(const struct thread_report *actor)
 {
 	if (actor->kind == ACTOR_THREAD)
@@ -124,7 +145,7 @@ static void put_group(const struct page *page, const struct group *group)
 			 text_format("   [%sCPU %.2f s user, %.2f s system]",
 				     first->state == 'D' ? "state D; " : "", user, system));
 	page_end_line(page);
-	put_frames(page, first->frames);
+	put_stack(page, first);
 	const char *caveat = !first->frames && first->kind == ACTOR_THREAD
 				     ? "no stack: it was running, and was not stopped"
 			     : !first->stack_complete
@@ -174,16 +195,19 @@ static void put_aside(const struct page *page, const char *text)
 	page_end_line(page);
 }
 
-static void put_process(const struct page *page, const struct process_report *process,
+static void put_process(const struct page *page, const struct process_report **equals,
 			const struct map *ranks)
 {
-	const char *command = "";
-	for (ptrdiff_t i = 0; i < arrlen(process->command) && strlen(command) <= MAX_COMMAND; i++)
-		command = text_format("%s %s", command, process->command[i]);
+	const struct process_report *process = equals[0];
 	page_put(page, BOLD,
 		 text_format("%s, %s:", process_label(process),
 			     text_plural(arrlenu(process->threads), "thread", "threads")));
-	page_put(page, PLAIN, text_shorten(command, MAX_COMMAND));
+	page_put(page, PLAIN, text_format(" %s", command_text(process, MAX_COMMAND)));
+	if (arrlen(equals) > 1)
+		page_put(page, FAINT,
+			 text_format("   (and %s like it)",
+				     text_plural(arrlenu(equals) - 1, "more process",
+						 "more processes")));
 	page_end_line(page);
 	const struct thread_report **shown = NULL;
 	const char **housekeepers = NULL;
@@ -220,12 +244,22 @@ void page_stacks(const struct page *page)
 	struct map ranks = {0};
 	size_t next = 0;
 	FOR_EACH (finding, page->report->findings)
-		FOR_EACH (step, finding->steps)
+		FOR_EACH (step,
+			  finding == page->report->findings || finding->severity != SEVERITY_INFO
+				  ? finding->steps
+				  : NULL)
 			if (!map_get(&ranks, (uint64_t)step->actor))
 				map_put(&ranks, (uint64_t)step->actor, NEW(size_t, next++));
-	FOR_EACH (process, page->report->processes) {
-		if (process != page->report->processes)
-			page_end_line(page);
-		put_process(page, process, &ranks);
+	struct family_line *lines = family_lines(page->report, &ranks);
+	if (arrlen(page->report->processes) > 1)
+		page_tree(page, lines, &ranks);
+	for (int in_finding = 1; in_finding >= 0; in_finding--) {
+		FOR_EACH (line, lines) {
+			if ((line->rank != SIZE_MAX) != in_finding)
+				continue;
+			if (arrlen(page->report->processes) > 1)
+				page_end_line(page);
+			put_process(page, line->processes, &ranks);
+		}
 	}
 }

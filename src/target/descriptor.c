@@ -1,77 +1,81 @@
 /* What a live process's file descriptors refer to. Nothing here opens them. */
 #include "internal.h"
 
-#include <arpa/inet.h>
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/stat.h>
 
-enum { TCP_STATE_LISTEN = 0x0a, MAX_COLUMNS = 10 };
-
-static const char *link_of(const struct live *live, int descriptor)
+const char *live_descriptor_link(const struct process *process, int descriptor)
 {
+	const struct live *live = process->live;
 	return proc_read_link(live->directory,
 			      text_format("task/%d/fd/%d", live->reader, descriptor));
 }
 
-bool live_descriptor_is_pipe(const struct live *live, int descriptor)
+const char *live_file_link(struct process *process, const char *path)
 {
-	return text_starts(link_of(live, descriptor), "pipe:");
+	AUTO_CLOSE int file = process->source->open_file(process, path);
+	return file < 0 ? NULL : proc_read_link(AT_FDCWD, text_format("/proc/self/fd/%d", file));
 }
 
-/* "0100007F:1F90": the address is printed as the 32-bit words that it is stored in. */
-static const char *endpoint(const char *column)
+bool live_descriptor_is_pipe(const struct process *process, int descriptor)
 {
-	uint32_t words[4] = {0};
-	size_t count = MIN(strcspn(column, ":") / 8, COUNT_OF(words));
-	for (size_t i = 0; i < count; i++)
-		words[i] = (uint32_t)strtoul(text_copy(column + 8 * i, 8), NULL, 16);
-	char address[INET6_ADDRSTRLEN];
-	inet_ntop(count == 1 ? AF_INET : AF_INET6, words, address, sizeof(address));
-	unsigned long port = strtoul(column + 8 * count + 1, NULL, 16);
-	return text_format(count == 1 ? "%s:%lu" : "[%s]:%lu", address, port);
+	return text_starts(live_descriptor_link(process, descriptor), "pipe:");
 }
 
-static const char *describe_socket(const char *table, const char *const *column)
+static char *read_details(const struct live *live, int descriptor)
 {
-	if (text_equals(table, "unix"))
-		return column[7] ? text_format("the Unix socket %s", column[7]) : "a Unix socket";
-	const char *protocol = text_starts(table, "tcp") ? "TCP" : "UDP";
-	if (strtol(column[3], NULL, 16) == TCP_STATE_LISTEN || text_ends(column[2], ":0000"))
-		return text_format("the %s socket that listens on %s", protocol,
-				   endpoint(column[1]));
-	return text_format("the %s connection from %s to %s", protocol, endpoint(column[1]),
-			   endpoint(column[2]));
+	return proc_read(live->directory,
+			 text_format("task/%d/fdinfo/%d", live->reader, descriptor), NULL);
 }
 
-struct socket_row {
-	const char *table;
-	const char *column[MAX_COLUMNS];
-};
-
-static void read_socket_table(struct live *live, const char *table)
+/* From what is cached: the file's server may be the very thing that hangs. */
+static bool is_named_pipe(const struct live *live, int descriptor)
 {
-	int inode_column = text_equals(table, "unix") ? 6 : 9;
-	char *text = proc_read(live->directory, text_format("task/%d/net/%s", live->reader, table),
-			       NULL);
-	for (char *line; (line = strsep(&text, "\n"));) {
-		struct socket_row *row = NEW(struct socket_row, .table = table);
-		for (int i = 0; i < MAX_COLUMNS; i++)
-			row->column[i] = strtok_r(line, " ", &line);
-		if (row->column[inode_column])
-			map_put(&live->sockets, strtoull(row->column[inode_column], NULL, 10), row);
+	struct statx status;
+	return !statx(live->directory, text_format("task/%d/fd/%d", live->reader, descriptor),
+		      AT_STATX_DONT_SYNC, STATX_TYPE, &status) &&
+	       S_ISFIFO(status.stx_mode);
+}
+
+struct endpoint live_endpoint(struct process *process, int descriptor)
+{
+	const char *link = live_descriptor_link(process, descriptor);
+	struct endpoint endpoint = {.description = link};
+	if (text_starts(link, "socket:[")) {
+		endpoint.kind = ENDPOINT_SOCKET;
+		socket_describe(process->live, strtoull(link + strlen("socket:["), NULL, 10),
+				&endpoint);
+	} else if (text_starts(link, "pipe:")) {
+		endpoint.kind = ENDPOINT_PIPE;
+		endpoint.peer = link;
+	} else if (text_contains(link, "pidfd")) {
+		endpoint.pid = (pid_t)proc_status_number(read_details(process->live, descriptor),
+							 "Pid", 10);
+		endpoint.kind = endpoint.pid > 0 ? ENDPOINT_PROCESS : ENDPOINT_OTHER;
+	} else if (text_starts(link, "/") && is_named_pipe(process->live, descriptor)) {
+		endpoint.kind = ENDPOINT_PIPE;
+		endpoint.peer = link;
 	}
+	return endpoint;
 }
 
 const char *live_describe_descriptor(struct process *process, int descriptor)
 {
-	static const char *const tables[] = {"unix", "tcp", "tcp6", "udp", "udp6"};
-	struct live *live = process->live;
-	const char *link = link_of(live, descriptor);
-	if (!text_starts(link, "socket:["))
-		return link;
-	uint64_t inode = strtoull(link + strlen("socket:["), NULL, 10);
-	/* Listing TCP sockets walks a table of the whole machine, so stop at the first answer. */
-	for (size_t i = 0; i < COUNT_OF(tables) && !map_get(&live->sockets, inode); i++)
-		if (map_add(&live->sockets, hash_text(tables[i])))
-			read_socket_table(live, tables[i]);
-	const struct socket_row *row = map_get(&live->sockets, inode);
-	return row ? describe_socket(row->table, row->column) : link;
+	return live_endpoint(process, descriptor).description;
+}
+
+/* "tfd:        5 events:       19 data: ..." */
+struct polled *live_epoll_set(const struct process *process, int descriptor)
+{
+	struct polled *set = NULL;
+	char *text = read_details(process->live, descriptor);
+	for (char *line; (line = strsep(&text, "\n"));) {
+		const char *events = strstr(line, "events:");
+		if (text_starts(line, "tfd:") && events)
+			arrput(set, ((struct polled){(int)strtol(line + strlen("tfd:"), NULL, 10),
+						     strtoul(events + strlen("events:"), NULL, 16) &
+							     EPOLLOUT}));
+	}
+	return set;
 }

@@ -1,7 +1,7 @@
 /* Shared by the files of the target stage. */
 #pragma once
 
-#include <pyhang/target.h>
+#include <pyhang/kernel.h>
 
 /* include/linux/sched.h */
 enum { PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000 };
@@ -21,6 +21,7 @@ struct live {
 	pid_t reader;
 	bool own_namespace; /**< Its thread ids differ from ours. */
 	pid_t tracer;
+	uint64_t swapped;
 	struct map sockets;
 };
 
@@ -31,6 +32,8 @@ struct proc_stat {
 	bool forked, kernel_thread;
 	int64_t user_time, system_time;
 	addr_t stack_start;
+	uint64_t major_faults;
+	int exit_status;
 };
 
 /** The text of a file in /proc, or NULL with errno set. The caller may arena_free() it. */
@@ -51,7 +54,8 @@ struct error *live_refresh(struct process *process);
 struct thread *live_list_threads(struct process *process);
 bool live_read_thread(struct process *process, pid_t tid, struct thread *ret);
 const char *live_describe_descriptor(struct process *process, int descriptor);
-bool live_descriptor_is_pipe(const struct live *live, int descriptor);
+bool live_descriptor_is_pipe(const struct process *process, int descriptor);
+void socket_describe(struct live *live, uint64_t inode, struct endpoint *endpoint);
 
 /** What decides whether one process may trace another. */
 struct access_facts {

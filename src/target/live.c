@@ -176,6 +176,8 @@ struct error *live_refresh(struct process *process)
 	process->stopped = stat.state == 'T';
 	process->stack_start = stat.stack_start;
 	process->caught_signals = proc_status_number(status, "SigCgt", 16);
+	const char *swap = strstr(status, "\nVmSwap:");
+	live->swapped = swap ? strtoull(swap + strlen("\nVmSwap:"), NULL, 10) << 10 : 0;
 	live->tracer = (pid_t)proc_status_number(status, "TracerPid", 10);
 	pid_t inner_pid = (pid_t)proc_status_number(status, "NSpid", 10);
 	live->own_namespace = inner_pid && inner_pid != process->pid;
@@ -227,7 +229,7 @@ struct error *live_open(pid_t pid, struct process **ret)
 	return NULL;
 }
 
-pid_t *live_descendants(pid_t pid)
+struct descendant *live_descendants(const pid_t *pids)
 {
 	/* /proc/PID/task/TID/children is optional, and misses children while others exit. */
 	struct map children = {0};
@@ -235,19 +237,29 @@ pid_t *live_descendants(pid_t pid)
 		struct proc_stat stat;
 		/* The thread's file: the process's would add up the times of all its threads. */
 		const char *path = text_format("/proc/%d/task/%d/stat", *other, *other);
-		if (*other == getpid() || *other == pid || !proc_read_stat(AT_FDCWD, path, &stat))
+		if (*other == getpid() || CONTAINS(pids, *other) ||
+		    !proc_read_stat(AT_FDCWD, path, &stat))
 			continue;
-		pid_t *siblings = map_get(&children, (uint64_t)stat.parent);
-		arrput(siblings, *other);
+		struct descendant *siblings = map_get(&children, (uint64_t)stat.parent);
+		arrput(siblings, ((struct descendant){*other, stat.parent, stat.name,
+						      stat.state == 'Z', stat.exit_status}));
 		map_put(&children, (uint64_t)stat.parent, siblings);
 	}
-	pid_t *descendants = NULL;
-	for (ptrdiff_t next = -1; next < arrlen(descendants); next++) {
-		pid_t *found = map_get(&children, (uint64_t)(next < 0 ? pid : descendants[next]));
-		FOR_EACH (child, found)
+	struct descendant *descendants = NULL;
+	for (ptrdiff_t next = -arrlen(pids); next < arrlen(descendants); next++) {
+		uint64_t parent =
+			(uint64_t)(next < 0 ? pids[arrlen(pids) + next] : descendants[next].pid);
+		FOR_EACH (child, (struct descendant *)map_get(&children, parent))
 			arrput(descendants, *child);
+		map_put(&children, parent, NULL);
 	}
 	return descendants;
+}
+
+void live_forget(struct process *process)
+{
+	memory_forget(process->memory);
+	map_clear(&process->live->sockets);
 }
 
 int64_t live_processor_time(const struct process *process)

@@ -48,16 +48,24 @@ pid_t *proc_list(int directory, const char *name)
 bool proc_read_stat(int directory, const char *name, struct proc_stat *ret)
 {
 	/* Numbered as in proc_pid_stat(5). */
-	enum { PARENT = 4, FLAGS = 9, USER_TIME = 14, SYSTEM_TIME = 15, STACK_START = 28 };
+	enum {
+		PARENT = 4,
+		FLAGS = 9,
+		MAJOR_FAULTS = 12,
+		USER_TIME = 14,
+		SYSTEM_TIME = 15,
+		STACK_START = 28,
+		EXIT_STATUS = 52
+	};
 	char line[1024];
 	if (!read_line(directory, name, line, sizeof(line)))
 		return false;
 	char *opening = strchr(line, '('), *closing = strrchr(line, ')');
 	if (!opening || !closing || strlen(closing) < 3)
 		return false;
-	uint64_t field[STACK_START + 1];
+	uint64_t field[EXIT_STATUS + 1];
 	char *next = closing + 3;
-	for (int i = PARENT; i <= STACK_START; i++)
+	for (int i = PARENT; i <= EXIT_STATUS; i++)
 		field[i] = strtoull(next, &next, 10);
 	int64_t tick = SECOND / sysconf(_SC_CLK_TCK);
 	*ret = (struct proc_stat){
@@ -69,6 +77,8 @@ bool proc_read_stat(int directory, const char *name, struct proc_stat *ret)
 		.user_time = (int64_t)field[USER_TIME] * tick,
 		.system_time = (int64_t)field[SYSTEM_TIME] * tick,
 		.stack_start = field[STACK_START],
+		.major_faults = field[MAJOR_FAULTS],
+		.exit_status = (int)field[EXIT_STATUS],
 	};
 	return true;
 }
@@ -93,8 +103,9 @@ struct mapping *proc_parse_maps(char *text)
 		mapping.executable = line[3] == 'x';
 		mapping.shared = line[4] == 's';
 		mapping.offset = strtoull(line + 5, &line, 16);
-		for (int device_and_inode = 0; device_and_inode < 2; device_and_inode++)
-			line += 1 + strcspn(line + 1, " ");
+		uint64_t device = strtoull(line, &line, 16) << 32;
+		device |= strtoull(line + 1, &line, 16);
+		mapping.file_id = hash_mix(device, strtoull(line, &line, 10));
 		mapping_set_path(&mapping, line + strspn(line, " "));
 		/* The file is not read at one instant, and lookups need it in order. */
 		if (!mappings || mapping.start >= arrlast(mappings).end)

@@ -26,7 +26,7 @@ struct hold {
 	int signal; /* It was about to take this, and still must. */
 };
 
-static bool restarts_cleanly(const struct live *live, const struct system_call *call)
+static bool restarts_cleanly(const struct process *process, const struct system_call *call)
 {
 	switch (call->kind) {
 	case CALL_NONE:
@@ -39,7 +39,7 @@ static bool restarts_cleanly(const struct live *live, const struct system_call *
 	case CALL_RESTARTED:
 		return true;
 	case CALL_READ:
-		return live_descriptor_is_pipe(live, (int)call->args[0]);
+		return live_descriptor_is_pipe(process, (int)call->args[0]);
 	default:
 		return false;
 	}
@@ -52,7 +52,7 @@ static bool should_stop(const struct tracer *tracer, struct thread *thread)
 	/* Threads that a signal has stopped have had their calls interrupted already. */
 	if (!asleep || tracer->mode == STOP_ALL || thread->state == 'T')
 		return true;
-	return thread->state != 'D' && restarts_cleanly(tracer->process->live, &thread->call);
+	return thread->state != 'D' && restarts_cleanly(tracer->process, &thread->call);
 }
 
 static void interrupt(struct tracer *tracer, size_t index)

@@ -27,41 +27,52 @@ static void decode_actor(struct scene *scene, struct actor *actor)
 	struct waiter waiter = waiter_of(scene, actor);
 	struct wait wait;
 	if (!decode(&waiter, &wait)) {
-		actor->activity = waiter_activity(&waiter);
+		actor->plain_activity = waiter_activity(&waiter);
 		return;
 	}
 	wait.unconfirmed |= !actor->thread->held || memory_late_reads(memory) != late_reads;
+	wait.idle = is_idle_worker(actor);
 	actor->wait = arena_copy(&wait, sizeof(wait));
 }
 
-static void take_retry_loop(struct scene *scene, struct actor *actor)
-{
-	struct wait *wait = actor->wait;
-	if (!wait->timed || !endless_retry_of(scene->python, actor))
-		return;
-	wait->timed = false;
-	wait->restless = true;
-	wait->certain = (struct release){RELEASE_ALONE};
-}
-
-struct wait *waits_decode(struct scene *scene)
+void waits_decode(struct scene *scene)
 {
 	FOR_EACH (actor, scene->actors)
 		decode_actor(scene, actor);
 	waits_relate(scene);
+	FOR_EACH (actor, scene->actors)
+		actor->gate = gil_gate(scene, actor);
+	scene->task_waits = decode_tasks(scene);
+}
+
+static const char *activity_of(const struct actor *actor, const struct wait *wait)
+{
+	if (actor->plain_activity && !wait->names_peer)
+		return actor->plain_activity;
+	return text_format("%s for %s%s",
+			   text_equals(wait->resource.kind, "spinlock") ? "spins" : "waits",
+			   wait->resource.label, wait->timed ? ", with a timeout" : "");
+}
+
+struct wait *waits_list(struct scene *scene)
+{
 	struct wait *waits = NULL;
 	FOR_EACH (actor, scene->actors) {
-		actor->gate = gil_gate(scene, actor);
+		actor->activity = actor->plain_activity;
 		if (!actor->wait)
 			continue;
-		take_retry_loop(scene, actor);
-		actor->activity = text_format(
-			"%s for %s%s",
-			text_equals(actor->wait->resource.kind, "spinlock") ? "spins" : "waits",
-			actor->wait->resource.label, actor->wait->timed ? ", with a timeout" : "");
-		arrput(waits, *actor->wait);
+		struct wait wait = *actor->wait;
+		if (wait.timed && endless_retry_of(scene->python, actor)) {
+			wait.timed = false;
+			wait.restless = true;
+			wait.certain = (struct release){RELEASE_ALONE};
+			wait.evidence = text_format("%s, and %d tries again without a deadline",
+						    wait.evidence, wait.waiter);
+		}
+		actor->activity = activity_of(actor, &wait);
+		arrput(waits, wait);
 	}
-	FOR_EACH (wait, decode_tasks(scene))
+	FOR_EACH (wait, scene->task_waits)
 		arrput(waits, *wait);
 	return waits;
 }

@@ -55,6 +55,8 @@ struct actor *actor_by_id(const struct scene *scene, actor_id id);
 const struct python_frame *actor_frames(const struct actor *actor);
 /** The same, but NULL if a library's native code runs inside the innermost one. */
 const struct python_frame *actor_calling_frames(const struct actor *actor);
+/** The innermost frame outside the standard library, or NULL. */
+const struct python_frame *user_frame(const struct python_frame *frames);
 /** "4121 or 4130" */
 const char *ids_text(const actor_id *ids);
 /** The innermost module on the stack that is not libc, the C++ runtime or Python; or NULL. */
@@ -83,3 +85,8 @@ bool handler_is_housekeeping(struct python *python, const struct python_handler 
 /** The frame of a loop that tries the thread's present wait again for ever, or NULL. */
 const struct python_frame *endless_retry_of(struct python *python, const struct actor *actor);
 bool is_thread_pool(const struct module *library);
+/** The path of the file that the thread polls for a lock on, or NULL. */
+const char *polled_lock_of(struct python *python, const struct actor *actor);
+/** Whether the frame is the main loop of a worker process, and the thread waits in such a loop. */
+bool is_pool_loop(const struct python_frame *frame);
+bool is_idle_worker(const struct actor *actor);

@@ -131,6 +131,8 @@ void wait_owned_by(const struct waiter *waiter, struct wait *wait, const struct 
 		wait_held_by(wait, owner);
 	} else if (!mapping || mapping->shared || shares_memory(process)) {
 		add_evidence(wait, "which is in another process");
+		if (mapping && mapping->shared && inner_tid)
+			waiter->actor->beyond = (struct beyond){BEYOND_MEMORY, .owner = inner_tid};
 	} else if (process->threads_complete &&
 		   process->source->thread_is_gone(process, inner_tid)) {
 		owner_is_gone(waiter, wait);

@@ -103,6 +103,20 @@ const struct python_frame *endless_retry_of(struct python *python, const struct 
 	return NULL;
 }
 
+const char *polled_lock_of(struct python *python, const struct actor *actor)
+{
+	FOR_EACH (frame, actor_calling_frames(actor)) {
+		if (!frame_is(frame, "*/filelock/_api.py", "*"))
+			break;
+		/* The lock itself keeps its path in thread-local storage. */
+		addr_t path = frame_get(python, frame, "canonical")
+				      ?: frame_get(python, frame, "lock_filename");
+		if (text_equals(frame->code->name, "acquire"))
+			return object_text(python, path);
+	}
+	return NULL;
+}
+
 bool is_thread_pool(const struct module *library)
 {
 	return library && text_matches(library->name, thread_pools);

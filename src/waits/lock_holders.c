@@ -47,7 +47,7 @@ static void index_stack(struct relations *relations, struct actor *actor,
 	}
 }
 
-static const struct lock_facts *lock_facts(struct relations *relations, addr_t lock)
+const struct map *relations_locks(struct relations *relations)
 {
 	struct scene *scene = relations->scene;
 	if (!relations->has_locks) {
@@ -59,6 +59,12 @@ static const struct lock_facts *lock_facts(struct relations *relations, addr_t l
 			if (task->host && !task->python.running_in)
 				index_stack(relations, task->host, task->python.frames, true);
 	}
+	return &relations->locks;
+}
+
+static const struct lock_facts *lock_facts(struct relations *relations, addr_t lock)
+{
+	relations_locks(relations);
 	return facts_of(relations, lock);
 }
 
@@ -73,6 +79,9 @@ static void show_holding(struct relations *relations, struct actor *waiter,
 	wait->taken_at = hold->place;
 	wait->taken_as = hold->name;
 	wait->traits |= hold->suspended ? TRAIT_SUSPENDED : 0;
+	const struct actor *holder = holding->actor;
+	if (holder->inherited && hold->depth >= (size_t)(holder->inherited - actor_frames(holder)))
+		wait->traits |= TRAIT_FORKED;
 	if (!wait->evidence)
 		wait->evidence = text_format("%d %s %s", holding->actor->thread->tid, how,
 					     hold->name ?: "the lock");
@@ -150,15 +159,16 @@ static void held_in_with(struct relations *relations, struct actor *waiter, bool
 	wait->likely = release_by_any(likely);
 }
 
+/* A hold can be missed, so the lock is lost only if no thread that could have it is left. */
 static void no_holder_seen(struct relations *relations, struct actor *waiter, actor_id *could_act)
 {
 	struct wait *wait = waiter->wait;
-	FOR_EACH (id,
-		  actors_of_roots(relations, reach_roots(relations->reach, waiter->sought), waiter))
-		if (CONTAINS(relations->passers, *id) && !CONTAINS(could_act, *id))
-			arrput(could_act, *id);
-	FOR_EACH (id, could_act)
-		if (*id != HANDLERS)
+	actor_id *reaching =
+		actors_of_roots(relations, reach_roots(relations->reach, waiter->sought), waiter);
+	FOR_EACH (id, reaching)
+		if (*id != HANDLERS &&
+		    (CONTAINS(could_act, *id) || CONTAINS(relations->passers, *id)) &&
+		    actor_by_id(relations->scene, *id)->sought != waiter->sought)
 			arrput(wait->holders, *id);
 	wait->evidence =
 		wait->holders
@@ -169,7 +179,9 @@ static void no_holder_seen(struct relations *relations, struct actor *waiter, ac
 	if (!wait->holders)
 		wait->traits |=
 			TRAIT_NO_HOLDER | (relations->scene->process->forked ? TRAIT_FORKED : 0);
-	wait->likely = release_by_these_or_unknown(relations, waiter, could_act);
+	add_actors(&reaching, could_act);
+	wait->likely = release_by_these_or_unknown(relations, waiter, reaching);
+	arrfree(reaching);
 }
 
 static void used_as_signal(struct relations *relations, struct actor *waiter, actor_id *releasing)

@@ -8,6 +8,9 @@ void wait_seeks(const struct waiter *waiter, struct wait *wait, enum seeking see
 	waiter->actor->seeks = seeks;
 	waiter->actor->sought = wait->resource.address;
 	wait->resource.is_lock = seeks == SEEKS_NATIVE_LOCK;
+	const struct mapping *mapping = process_mapping_at(waiter->process, wait->resource.address);
+	if (mapping && mapping->shared)
+		waiter->actor->beyond = (struct beyond){BEYOND_MEMORY};
 }
 
 bool decode_spinlock(const struct waiter *waiter, struct wait *wait)

@@ -101,5 +101,7 @@ bool decode_python_condition(const struct waiter *waiter, const struct python_wa
 				     name ?: text_format("the %s", waited.noun ?: "condition"));
 	actor->seeks = SEEKS_PYTHON_SIGNAL;
 	actor->futures = futures;
+	if (text_ends(waited.noun, "Pool"))
+		actor->beyond = (struct beyond){BEYOND_POOL, .object = waited.object};
 	return true;
 }

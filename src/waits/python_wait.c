@@ -107,10 +107,16 @@ static bool decode_thread_join(const struct waiter *waiter, const struct python_
 	return true;
 }
 
+static bool is_in_multiprocessing(const struct waiter *waiter)
+{
+	const struct module *caller = waiter_caller(waiter);
+	return waiter->actor->states && caller && text_starts(caller->name, "_multiprocessing.");
+}
+
 bool decode_python(const struct waiter *waiter, struct wait *wait)
 {
 	struct python *python = waiter->scene->python;
-	if (!waiter->word || !waiter_in_interpreter(waiter))
+	if (!waiter->word || !(waiter_in_interpreter(waiter) || is_in_multiprocessing(waiter)))
 		return false;
 	struct python_wait found = {python, actor_calling_frames(waiter->actor),
 				    .key = waiter_parked_on(waiter)};
@@ -118,7 +124,8 @@ bool decode_python(const struct waiter *waiter, struct wait *wait)
 	found.key = found.key ?: waiter->word;
 	find_object(waiter, &found);
 	bool decoded = decode_thread_join(waiter, &found, wait) ||
-		       (found.object && (decode_python_condition(waiter, &found, wait) ||
+		       (found.object && (decode_process_lock(waiter, &found, wait) ||
+					 decode_python_condition(waiter, &found, wait) ||
 					 decode_python_lock(waiter, &found, wait)));
 	/* Python's objects are not all copied in the pause. */
 	wait->unconfirmed = wait->interruptible = decoded;

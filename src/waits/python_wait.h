@@ -14,10 +14,8 @@ struct python_wait {
 
 typedef bool python_decoder(const struct waiter *waiter, const struct python_wait *found,
 			    struct wait *wait);
-python_decoder decode_python_condition, decode_python_lock;
+python_decoder decode_process_lock, decode_python_condition, decode_python_lock;
 
-/** The innermost frame outside the standard library, or NULL. */
-const struct python_frame *user_frame(const struct python_frame *frames);
 /** @p noun is as in "a threading.Lock"; @p name may be NULL. */
 void wait_on_object(struct wait *wait, const char *kind, const char *name, const char *noun,
 		    addr_t address);

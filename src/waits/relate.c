@@ -44,14 +44,20 @@ struct reach *relations_reach(struct relations *relations)
 	for (size_t i = 0; i < arrlenu(scene->actors); i++) {
 		if (scene->actors[i].housekeeping)
 			continue;
-		reach_add_frames(reach, i, actor_frames(&scene->actors[i]));
+		const struct python_frame *frames = actor_frames(&scene->actors[i]),
+					  *inherited = scene->actors[i].inherited;
+		/* A multiprocessing child never returns to the frames that it was forked from. */
+		reach_add_frames(reach, i, frames,
+				 inherited && scene->is_multiprocessing_child
+					 ? (size_t)(inherited - frames)
+					 : arrlenu(frames));
 		if (is_opaque(&scene->actors[i]))
 			arrput(opaque, i);
 	}
 	FOR_EACH (task, scene->tasks)
 		if (task->host)
 			reach_add_frames(reach, (size_t)(task->host - scene->actors),
-					 task->python.frames);
+					 task->python.frames, arrlenu(task->python.frames));
 	relations_find_handlers(relations);
 	FOR_EACH (handler, relations->handlers)
 		reach_add_object(reach, arrlenu(scene->actors), handler->callable);
@@ -123,26 +129,26 @@ static void narrow(struct relations *relations)
 
 void waits_relate(struct scene *scene)
 {
-	struct relations relations = {scene};
+	struct relations *relations = scene->relations = NEW(struct relations, scene);
 	FOR_EACH (actor, scene->actors) {
 		if (!actor->wait)
 			continue;
 		if (actor->seeks == SEEKS_PYTHON_LOCK)
-			relate_python_lock(&relations, actor);
+			relate_python_lock(relations, actor);
 		else if (actor->seeks == SEEKS_OWNED_LOCK)
-			relate_owned_lock(&relations, actor);
+			relate_owned_lock(relations, actor);
 		else if (actor->seeks == SEEKS_PYTHON_SIGNAL)
-			relate_python_signal(&relations, actor);
+			relate_python_signal(relations, actor);
 		else if (actor->seeks)
-			relate_native(&relations, actor);
+			relate_native(relations, actor);
 		else if (actor->wait->resource.is_lock)
-			find_reentry(&relations, actor, SIZE_MAX);
+			find_reentry(relations, actor, SIZE_MAX);
 	}
-	narrow(&relations);
+	narrow(relations);
 	struct wait *main_wait = scene->actors[0].wait;
 	if (main_wait && main_wait->interruptible) {
-		relations_find_handlers(&relations);
-		if (relations.alarm)
+		relations_find_handlers(relations);
+		if (relations->alarm)
 			main_wait->certain = (struct release){RELEASE_ALONE};
 	}
 }

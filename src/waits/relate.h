@@ -32,6 +32,8 @@ struct relations {
 enum { HANDLERS = 0 };
 
 void relations_find_handlers(struct relations *relations);
+/** From each lock that some frame holds or uses to its lock_facts. */
+const struct map *relations_locks(struct relations *relations);
 struct reach *relations_reach(struct relations *relations);
 /** The actors behind an array of the reach's roots, but for @p waiter and the housekeepers. */
 actor_id *actors_of_roots(const struct relations *relations, const size_t *roots,

@@ -55,14 +55,33 @@ struct module *actor_library(const struct actor *actor)
 	return NULL;
 }
 
+/* The thread that forked is the child's main thread. */
+static void find_inherited_frames(struct scene *scene)
+{
+	struct actor *actor = scene->actors;
+	const struct python_frame *frames = actor_frames(actor);
+	FOR_EACH (frame, frames) {
+		scene->is_multiprocessing_child |=
+			frame_is(frame, "*/multiprocessing/process.py", "_bootstrap");
+		if (!scene->process->forked || actor->inherited ||
+		    !frame_has_called(scene->python, frame, "fork"))
+			continue;
+		const struct python_frame *outer =
+			frame->code->origin == ORIGIN_STDLIB ? frame : frame + 1;
+		actor->inherited = outer < frame_end ? outer : NULL;
+		break;
+	}
+}
+
 struct scene *scene_read(struct process *process, struct native *native, struct python *python)
 {
 	struct scene *scene = NEW(struct scene, .process = process, .native = native,
 				  .python = python, .snapshot = python_read(python));
 	cuda_mark_modules(process);
 	FOR_EACH (thread, process->threads)
-		arrput(scene->actors,
-		       ((struct actor){.thread = thread, .stack = native_unwind(native, thread)}));
+		arrput(scene->actors, ((struct actor){.scene = scene,
+						      .thread = thread,
+						      .stack = native_unwind(native, thread)}));
 	native_name_sites(native);
 
 	FOR_EACH (state, scene->snapshot->threads)
@@ -78,6 +97,7 @@ struct scene *scene_read(struct process *process, struct native *native, struct 
 		actor->housekeeping = housekeeper_of(actor);
 		map_put(&scene->by_id, (uint64_t)actor->thread->tid, actor);
 	}
+	find_inherited_frames(scene);
 	scene_read_tasks(scene);
 	return scene;
 }

@@ -1,10 +1,12 @@
-/* Threads that wait for the kernel: a pipe, a socket, a child, the clock. */
+/* Threads that wait for the kernel: a pipe, a socket, a child, a file lock, the clock. */
 #include "decoder.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/wait.h>
 
-enum { MAX_DESCRIPTORS_NAMED = 3 };
+enum { MAX_DESCRIPTORS_NAMED = 3, MAX_POLLED = 1 << 16 };
 
 static const char *descriptor_name(struct process *process, int descriptor)
 {
@@ -19,83 +21,204 @@ static bool uses_descriptor(enum call_kind kind)
 	       kind == CALL_CONNECT || kind == CALL_FILE_LOCK;
 }
 
+static void wait_on_child(const struct waiter *waiter, struct wait *wait, pid_t child,
+			  const char *how)
+{
+	const char *label = child > 0 ? text_format("process %d to end", child) : "a child to end";
+	wait->resource = (struct resource){.kind = "child", .label = label, .again = label};
+	wait->evidence = text_format("%d is in %s", wait->waiter, how);
+	waiter->actor->beyond = (struct beyond){BEYOND_CHILD, .child = MAX(child, 0)};
+}
+
 static bool decode_child(const struct waiter *waiter, struct wait *wait)
 {
 	const uint64_t *args = waiter->call.args;
-	pid_t child = (pid_t)args[0];
-	if (text_equals(waiter->call.name, "waitid"))
-		child = args[0] == P_PID ? (pid_t)args[1] : 0;
-	const char *label = child > 0 ? text_format("process %d to end", child) : "a child to end";
-	wait->resource = (struct resource){.kind = "child", .label = label, .again = label};
-	wait->evidence = text_format("it is in %s", waiter->call.name);
-	/* In another pid namespace the number is not ours. */
-	const struct thread *thread = waiter->actor->thread;
-	if (child > 0 && thread->tid == thread->inner_tid) {
-		arrput(wait->holders, child);
-		wait->proven = true;
+	bool by_id = text_equals(waiter->call.name, "waitid");
+	wait_on_child(waiter, wait,
+		      !by_id		 ? (pid_t)args[0]
+		      : args[0] == P_PID ? (pid_t)args[1]
+					 : 0,
+		      waiter->call.name);
+	return true;
+}
+
+/* Process.join() may poll a pipe, and Popen.wait() with a timeout sleeps and looks again. */
+static bool decode_python_child(const struct waiter *waiter, struct wait *wait)
+{
+	struct python *python = waiter->scene->python;
+	FOR_EACH (frame, actor_calling_frames(waiter->actor)) {
+		if (frame->code->origin != ORIGIN_STDLIB)
+			break;
+		bool is_popen = frame_is(frame, "*/subprocess.py", "_wait");
+		uint64_t pid;
+		if ((is_popen || frame_is(frame, "*/multiprocessing/popen_*.py", "wait") ||
+		     frame_is(frame, "*/multiprocessing/popen_*.py", "poll")) &&
+		    object_integer(python,
+				   object_get(python, frame_get(python, frame, "self"), "pid"),
+				   &pid)) {
+			wait_on_child(waiter, wait, (pid_t)pid,
+				      is_popen ? "Popen.wait" : "Process.join");
+			return true;
+		}
 	}
+	return false;
+}
+
+static void wait_on_file_lock(const struct waiter *waiter, struct wait *wait, const char *path,
+			      int descriptor, struct file_lock wanted)
+{
+	const char *label = text_format("the lock on %s", path ?: text_format("fd %d", descriptor));
+	wait->resource = (struct resource){"file-lock", path, label, label, .is_lock = true};
+	wait->evidence = "its holder was not found";
+	waiter->actor->beyond = (struct beyond){BEYOND_FILE_LOCK, .link = path,
+						.descriptor = descriptor, .wanted = wanted};
+}
+
+static bool decode_file_lock(const struct waiter *waiter, struct wait *wait)
+{
+	struct process *process = waiter->process;
+	const uint64_t *args = waiter->call.args;
+	int descriptor = (int)args[0];
+	struct file_lock wanted = {
+		.by_flock = true, .exclusive = args[1] & LOCK_EX, .end = UINT64_MAX};
+	struct flock request;
+	if (!text_equals(waiter->call.name, "flock")) {
+		if ((args[1] != F_SETLKW && args[1] != F_OFD_SETLKW) ||
+		    !memory_read(process->memory, args[2], &request, sizeof(request)))
+			return false;
+		wanted = (struct file_lock){.of_process = args[1] == F_SETLKW,
+					    .exclusive = request.l_type == F_WRLCK,
+					    .end = UINT64_MAX};
+		if (request.l_whence == SEEK_SET ||
+		    (request.l_whence == SEEK_CUR && process->live)) {
+			uint64_t start = (uint64_t)request.l_start +
+					 (request.l_whence == SEEK_CUR
+						  ? opener_position(&(struct opener){process->pid,
+										     descriptor})
+						  : 0);
+			wanted.start = start + (uint64_t)MIN(request.l_len, 0);
+			wanted.end = request.l_len ? start + (uint64_t)MAX(request.l_len, 0) - 1
+						   : UINT64_MAX;
+		}
+	}
+	wait_on_file_lock(waiter, wait,
+			  process->live ? live_descriptor_link(process, descriptor) : NULL,
+			  descriptor, wanted);
+	return true;
+}
+
+static bool decode_polled_lock(const struct waiter *waiter, struct wait *wait)
+{
+	const char *path = polled_lock_of(waiter->scene->python, waiter->actor);
+	if (!path)
+		return false;
+	const char *link = waiter->process->live ? live_file_link(waiter->process, path) : NULL;
+	wait_on_file_lock(
+		waiter, wait, link ?: path, -1,
+		(struct file_lock){.by_flock = true, .exclusive = true, .end = UINT64_MAX});
+	return true;
+}
+
+static struct polled *polled_descriptors(const struct waiter *waiter)
+{
+	struct memory *memory = waiter->process->memory;
+	const uint64_t *args = waiter->call.args;
+	struct polled *set = NULL;
+	struct pollfd entry;
+	switch (waiter->call.kind) {
+	case CALL_POLL:
+		for (size_t i = 0;
+		     i < MIN(args[1], MAX_POLLED) &&
+		     memory_read(memory, args[0] + i * sizeof(entry), &entry, sizeof(entry));
+		     i++)
+			if (entry.fd >= 0)
+				arrput(set, ((struct polled){entry.fd, entry.events & POLLOUT}));
+		return set;
+	case CALL_SELECT:
+		for (int descriptor = 0; descriptor < MIN((int)args[0], MAX_POLLED); descriptor++)
+			for (int writes = 0; writes <= 1; writes++)
+				if (args[1 + writes] &&
+				    memory_pointer(memory, args[1 + writes] +
+								   (addr_t)descriptor / 64 * 8) >>
+						    descriptor % 64 &
+					    1)
+					arrput(set, ((struct polled){descriptor, writes}));
+		return set;
+	case CALL_EPOLL:
+		return waiter->process->live ? live_epoll_set(waiter->process, (int)args[0]) : NULL;
+	default:
+		arrput(set, ((struct polled){(int)args[0], waiter->call.kind == CALL_WRITE}));
+		return set;
+	}
+}
+
+static bool has_timeout(const struct waiter *waiter)
+{
+	const struct system_call *call = &waiter->call;
+	if (text_equals(call->name, "ppoll") ||
+	    (call->kind == CALL_POLL && WAITER_IN(waiter, "ppoll")))
+		return call->args[2];
+	if (text_equals(call->name, "epoll_pwait2"))
+		return call->args[3];
+	return call->kind == CALL_POLL	   ? (int)call->args[2] >= 0
+	       : call->kind == CALL_EPOLL  ? (int)call->args[3] >= 0
+	       : call->kind == CALL_SELECT ? call->args[4] != 0
+					   : call->kind == CALL_SLEEP;
+}
+
+static const char *descriptors_text(const struct waiter *waiter, const struct polled *set)
+{
+	const char **names = NULL;
+	for (ptrdiff_t i = 0; i < MIN(arrlen(set), MAX_DESCRIPTORS_NAMED); i++)
+		arrput(names, descriptor_name(waiter->process, set[i].descriptor));
+	if (arrlen(set) > MAX_DESCRIPTORS_NAMED)
+		arrput(names, text_format("%td more", arrlen(set) - MAX_DESCRIPTORS_NAMED));
+	return text_list(names);
+}
+
+static bool decode_descriptors(const struct waiter *waiter, struct wait *wait)
+{
+	const struct polled *set = waiter->process->live ? polled_descriptors(waiter) : NULL;
+	struct channel *channels = NULL;
+	const char *kind = NULL;
+	FOR_EACH (polled, set) {
+		struct channel channel = {*polled,
+					  live_endpoint(waiter->process, polled->descriptor)};
+		static const char *const kinds[] = {[ENDPOINT_PIPE] = "pipe",
+						    [ENDPOINT_SOCKET] = "socket",
+						    [ENDPOINT_PROCESS] = "child"};
+		kind = kind ?: kinds[channel.endpoint.kind];
+		arrput(channels, channel);
+	}
+	if (!kind)
+		return false;
+	const char *name = descriptors_text(waiter, set);
+	const char *label = text_format("%s on %s", waiter->call.name, name);
+	wait->resource =
+		(struct resource){.kind = kind, .name = name, .label = label, .again = label};
+	wait->evidence = text_format("%d is in %s", wait->waiter, waiter->call.name);
+	wait->interruptible = true;
+	if (waiter->call.kind != CALL_ACCEPT && waiter->call.kind != CALL_CONNECT)
+		waiter->actor->beyond = (struct beyond){BEYOND_CHANNELS, .channels = channels};
+	waiter->actor->plain_activity = waiter_activity(waiter);
 	return true;
 }
 
 bool decode_system_call(const struct waiter *waiter, struct wait *wait)
 {
-	const struct system_call *call = &waiter->call;
-	if (call->returned)
+	enum call_kind kind = waiter->call.kind;
+	if (waiter->call.returned)
 		return false;
-	if (call->kind == CALL_WAIT_CHILD)
+	if (kind == CALL_WAIT_CHILD)
 		return decode_child(waiter, wait);
-	if (!uses_descriptor(call->kind))
-		return false;
-	const char *name = descriptor_name(waiter->process, (int)call->args[0]);
-	const char *kind = call->kind == CALL_FILE_LOCK			    ? "file-lock"
-			   : text_starts(name, "pipe:")			    ? "pipe"
-			   : MATCHES(name, "socket:*", "the *", "a Unix *") ? "socket"
-									    : NULL;
-	if (!kind)
-		return false;
-	const char *label = text_format("%s on %s", call->name, name);
-	wait->resource =
-		(struct resource){.kind = kind, .name = name, .label = label, .again = label};
-	wait->evidence = text_format("it is in %s", call->name);
-	return true;
-}
-
-static int *polled_descriptors(const struct waiter *waiter)
-{
-	struct memory *memory = waiter->process->memory;
-	const uint64_t *args = waiter->call.args;
-	int *descriptors = NULL;
-	if (waiter->call.kind == CALL_POLL) {
-		struct pollfd entry;
-		for (size_t i = 0;
-		     i < MIN(args[1], FD_SETSIZE) &&
-		     memory_read(memory, args[0] + i * sizeof(entry), &entry, sizeof(entry));
-		     i++)
-			if (entry.fd >= 0)
-				arrput(descriptors, entry.fd);
-		return descriptors;
-	}
-	for (int descriptor = 0; descriptor < MIN((int)args[0], FD_SETSIZE); descriptor++) {
-		addr_t word = (addr_t)descriptor / 64 * 8;
-		uint64_t bits = memory_pointer(memory, args[1] + word) |
-				memory_pointer(memory, args[2] + word);
-		if (bits >> descriptor % 64 & 1)
-			arrput(descriptors, descriptor);
-	}
-	return descriptors;
-}
-
-static const char *polling_activity(const struct waiter *waiter)
-{
-	int *descriptors = polled_descriptors(waiter);
-	if (!descriptors)
-		return text_format("sleeps in %s", waiter->call.name);
-	const char **names = NULL;
-	for (ptrdiff_t i = 0; i < MIN(arrlen(descriptors), MAX_DESCRIPTORS_NAMED); i++)
-		arrput(names, descriptor_name(waiter->process, descriptors[i]));
-	if (arrlen(descriptors) > MAX_DESCRIPTORS_NAMED)
-		arrput(names, text_format("%td more", arrlen(descriptors) - MAX_DESCRIPTORS_NAMED));
-	return text_format("waits in %s on %s", waiter->call.name, text_list(names));
+	if (kind == CALL_FILE_LOCK)
+		return decode_file_lock(waiter, wait);
+	bool polls = kind == CALL_POLL || kind == CALL_SELECT || kind == CALL_EPOLL;
+	wait->timed = has_timeout(waiter);
+	if ((polls || kind == CALL_SLEEP) &&
+	    (decode_polled_lock(waiter, wait) || decode_python_child(waiter, wait)))
+		return true;
+	return (polls || uses_descriptor(kind)) && decode_descriptors(waiter, wait);
 }
 
 const char *waiter_activity(const struct waiter *waiter)
@@ -103,15 +226,17 @@ const char *waiter_activity(const struct waiter *waiter)
 	const struct system_call *call = &waiter->call;
 	if (!thread_is_blocked(waiter->actor->thread))
 		return waiter->actor->thread->state == 'D' ? "waits in the kernel" : "runs";
-	if (uses_descriptor(call->kind))
-		return text_format("waits in %s on %s", call->name,
-				   descriptor_name(waiter->process, (int)call->args[0]));
+	const struct polled *set =
+		uses_descriptor(call->kind) || call->kind == CALL_POLL || call->kind == CALL_SELECT
+			? polled_descriptors(waiter)
+			: NULL;
+	if (set)
+		return text_format("waits in %s on %s", call->name, descriptors_text(waiter, set));
 	switch (call->kind) {
 	case CALL_SLEEP:
-		return "sleeps";
 	case CALL_POLL:
 	case CALL_SELECT:
-		return polling_activity(waiter);
+		return "sleeps";
 	case CALL_EPOLL:
 		return text_format("waits in %s for events (fd %d)", call->name,
 				   (int)call->args[0]);

@@ -1,0 +1,84 @@
+/**
+ * What the kernel knows of live processes beyond their memory: what their descriptors lead to, who
+ * else has those objects, and what their cgroups do to them. Part of the target stage.
+ *
+ * It all comes from /proc, /sys and sock_diag. No pipe or socket of a target is ever opened, so no
+ * byte is taken from one and no peer sees a change.
+ */
+#pragma once
+
+#include <pyhang/target.h>
+
+enum endpoint_kind { ENDPOINT_OTHER, ENDPOINT_PIPE, ENDPOINT_SOCKET, ENDPOINT_PROCESS };
+
+/** What one descriptor leads to. */
+struct endpoint {
+	enum endpoint_kind kind;
+	const char *description; /**< In words; NULL if the descriptor is closed. */
+	/** How /proc names the other end in those who have it open; NULL if it is not on this
+	 * machine. */
+	const char *peer;
+	bool unaccepted;	      /**< The peer is a listener that has yet to accept it. */
+	bool has_queues;	      /**< Of a socket: */
+	uint64_t unread, peer_unread; /**< bytes that have arrived at each end... */
+	uint64_t unsent, peer_unsent; /**< ...and that are still on their way from it. */
+	pid_t pid;		      /**< Of a pidfd. */
+};
+
+struct endpoint live_endpoint(struct process *process, int descriptor);
+/** How /proc names what a descriptor refers to: a path, "pipe:[7]"; NULL if it is closed. */
+const char *live_descriptor_link(const struct process *process, int descriptor);
+/** The same name for a regular file, by the path that the target knows it by; or NULL. */
+const char *live_file_link(struct process *process, const char *path);
+
+struct polled {
+	int descriptor;
+	bool writes;
+};
+
+/** What an epoll descriptor watches, as an array. */
+struct polled *live_epoll_set(const struct process *process, int descriptor);
+
+struct opener {
+	pid_t pid;
+	int descriptor;
+};
+
+struct file_lock {
+	bool by_flock, exclusive;
+	bool of_process; /**< A POSIX lock; the others belong to an open file, which a fork shares.
+			  */
+	pid_t taker;	 /**< Not positive if it is not recorded. */
+	uint64_t start, end;
+};
+
+/** Who has what open, at one time. It knows the given processes, an array, and others on demand. */
+struct census *census_create(const pid_t *pids);
+/** An array. Searching @p everywhere reads all of /proc once, for at most two seconds. */
+const struct opener *census_openers(struct census *census, const char *link, bool everywhere);
+/** Whether that search could read every process. */
+bool census_is_complete(const struct census *census);
+/** A process outside the census that maps the same shared memory, or 0. */
+pid_t census_other_mapper(struct census *census, const struct mapping *mapping);
+bool opener_can(const struct opener *opener, bool write);
+/** The locks that are held through that descriptor, as an array. */
+struct file_lock *opener_locks(const struct opener *opener);
+/** By /proc/locks, who holds a lock on that descriptor's file under any name; or 0. */
+pid_t opener_other_locker(const struct opener *opener);
+uint64_t opener_position(const struct opener *opener);
+/** "process 4121 (rsync)"; NULL if there is no such process. */
+const char *process_title(pid_t pid);
+
+/** The counters of a process and its cgroups. What cannot be read is 0. */
+struct vitals {
+	bool frozen;
+	int64_t throttled_time;
+	uint64_t memory_limit, memory_used; /**< Of the fullest cgroup, without its page cache. */
+	uint64_t oom_kills;
+	uint64_t swapped, major_faults;
+};
+
+/** @p cgroups remembers them, so that a hundred workers in one cgroup cost one reading. */
+struct vitals live_vitals(const struct process *process, struct map *cgroups);
+/** The kernel functions that a sleeping thread is in, as an array, innermost first. */
+const char **live_kernel_stack(const struct process *process, const struct thread *thread);

@@ -1,0 +1,149 @@
+/*
+ * Makes reads that were not simultaneous count. If the threads sleep from before a second reading
+ * until after it, that reading is as good as a simultaneous one. A thread that polls cannot get
+ * past a holder that sleeps, so it need only be seen in its wait in between.
+ */
+#include "subject.h"
+
+enum { SETTLE_DEADLINE = 500 * MILLISECOND };
+
+static bool includes(const actor_id *ids, const actor_id *others)
+{
+	FOR_EACH (id, others)
+		if (!CONTAINS(ids, *id))
+			return false;
+	return true;
+}
+
+/* What both readings agree on. */
+static struct release agreed(struct release first, struct release second)
+{
+	if (first.mode == second.mode && includes(first.by, second.by) &&
+	    includes(second.by, first.by))
+		return first;
+	if (first.mode == RELEASE_ALONE || second.mode == RELEASE_ALONE ||
+	    first.mode == RELEASE_ANYONE || second.mode == RELEASE_ANYONE)
+		return (struct release){RELEASE_ALONE};
+	struct release either = {RELEASE_ANY};
+	FOR_EACH (id, first.by)
+		arrput(either.by, *id);
+	FOR_EACH (id, second.by)
+		arrput(either.by, *id);
+	return either;
+}
+
+static void compare_readings(struct wait *wait, const struct wait *again)
+{
+	if (!again || wait->resource.address != again->resource.address ||
+	    wait->progress != again->progress || wait->timed != again->timed ||
+	    (wait->proven && !(again->proven && includes(wait->holders, again->holders)))) {
+		wait->moved = true;
+		return;
+	}
+	wait->certain = agreed(wait->certain, again->certain);
+	wait->likely = agreed(wait->likely, again->likely);
+}
+
+struct suspect {
+	struct subject *subject;
+	struct wait *wait;
+	struct thread *thread;
+};
+
+static void index_waits(struct map *by_actor, const struct wait *waits)
+{
+	FOR_EACH (wait, waits)
+		map_put(by_actor, (uint64_t)wait->actor, wait);
+}
+
+static struct suspect *find_suspects(struct subject **subjects, const struct report *report)
+{
+	struct map analysed = {0}, threads = {0};
+	index_waits(&analysed, report->waits);
+	struct suspect *suspects = NULL;
+	bool in_doubt = false;
+	FOR_EACH (subject, subjects) {
+		FOR_EACH (thread, (*subject)->process->threads)
+			map_put(&threads, (uint64_t)thread->tid, thread);
+		FOR_EACH (wait, (*subject)->waits) {
+			if (!((struct wait *)map_get(&analysed, (uint64_t)wait->actor))
+				     ->deadlocked ||
+			    (*subject)->ended)
+				continue;
+			arrput(suspects,
+			       ((struct suspect){*subject, wait,
+						 map_get(&threads, (uint64_t)wait->waiter)}));
+			in_doubt |= wait->unconfirmed;
+		}
+	}
+	return in_doubt ? suspects : NULL;
+}
+
+static bool has_new_child(struct subject **subjects, const struct subject *parent,
+			  const struct descendant *children)
+{
+	FOR_EACH (child, children) {
+		bool known = child->parent != parent->process->pid;
+		FOR_EACH (subject, known ? NULL : subjects)
+			known |= (*subject)->process->pid == child->pid;
+		if (!known)
+			return true;
+	}
+	return false;
+}
+
+/* All of them: a lock may have passed to a process that waited for nothing at its look. */
+static struct map read_again(struct subject **subjects)
+{
+	struct scene **scenes = NULL;
+	pid_t *first = NULL;
+	arrput(first, subjects[0]->process->pid);
+	const struct descendant *children = arrlen(subjects) > 1 ? live_descendants(first) : NULL;
+	FOR_EACH (next, subjects) {
+		struct subject *subject = *next;
+		if (subject->ended)
+			continue;
+		subject->process->threads_complete &= live_has_no_new_thread(subject->process);
+		live_forget(subject->process);
+		struct scene *scene =
+			scene_read(subject->process, subject->native, subject->python);
+		scene->children_seen =
+			subject->children_seen && !has_new_child(subjects, subject, children);
+		waits_decode(scene);
+		arrput(scenes, scene);
+	}
+	waits_link(scenes, true);
+	struct map again = {0};
+	FOR_EACH (scene, scenes)
+		index_waits(&again, waits_list(*scene));
+	return again;
+}
+
+static void mark(const struct suspect *suspects, bool those_that_poll)
+{
+	int64_t deadline = clock_now() + SETTLE_DEADLINE;
+	FOR_EACH (next, suspects) {
+		if (next->wait->polls != those_that_poll || next->wait->restless)
+			continue;
+		next->wait->moved |= !thread_mark(next->subject->process, next->thread, deadline);
+	}
+}
+
+bool motion_confirm(struct subject **subjects, const struct report *report)
+{
+	struct suspect *suspects = find_suspects(subjects, report);
+	if (!suspects)
+		return false;
+	mark(suspects, false);
+	struct map again = read_again(subjects);
+	mark(suspects, true);
+	FOR_EACH (next, suspects) {
+		struct wait *wait = next->wait;
+		compare_readings(wait, map_get(&again, (uint64_t)wait->actor));
+		if (!wait->polls && !wait->restless)
+			wait->moved |= !thread_unmoved(next->subject->process, next->thread);
+		wait->unconfirmed = false;
+		next->subject->busy |= wait->moved;
+	}
+	return true;
+}

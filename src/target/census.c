@@ -1,0 +1,164 @@
+/* Which processes have a pipe, a socket, a file or shared memory, and which of them lock it. */
+#include "internal.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+enum { SEARCH_SECONDS = 2 };
+
+struct census {
+	const pid_t *pids; /* Array. */
+	struct map openers, mappers;
+	bool counted, searched, complete, mappers_searched;
+};
+
+struct census *census_create(const pid_t *pids)
+{
+	return NEW(struct census, .pids = pids);
+}
+
+static bool count_process(struct census *census, pid_t pid)
+{
+	DIR *listing = opendir(text_format("/proc/%d/fd", pid));
+	if (!listing)
+		return errno == ENOENT || errno == ESRCH;
+	bool readable = true;
+	for (struct dirent *entry; readable && (entry = readdir(listing));) {
+		char link[PATH_MAX];
+		ssize_t length = readlinkat(dirfd(listing), entry->d_name, link, sizeof(link) - 1);
+		if (length < 0) {
+			readable = errno != EACCES && errno != EPERM;
+			continue;
+		}
+		link[length] = '\0';
+		struct opener *openers = map_get(&census->openers, hash_text(link));
+		arrput(openers, ((struct opener){pid, (int)strtol(entry->d_name, NULL, 10)}));
+		map_put(&census->openers, hash_text(link), openers);
+	}
+	closedir(listing);
+	return readable;
+}
+
+static pid_t *outsiders(const struct census *census)
+{
+	pid_t *pids = NULL;
+	FOR_EACH (pid, proc_list(AT_FDCWD, "/proc"))
+		if (*pid != getpid() && !CONTAINS(census->pids, *pid))
+			arrput(pids, *pid);
+	return pids;
+}
+
+const struct opener *census_openers(struct census *census, const char *link, bool everywhere)
+{
+	if (!census->counted) {
+		census->counted = census->complete = true;
+		FOR_EACH (pid, census->pids)
+			census->complete &= count_process(census, *pid);
+	}
+	if (everywhere && !census->searched) {
+		census->searched = true;
+		int64_t deadline = clock_now() + (int64_t)SEARCH_SECONDS * SECOND;
+		FOR_EACH (pid, outsiders(census))
+			census->complete &= clock_now() < deadline && count_process(census, *pid);
+	}
+	return link ? map_get(&census->openers, hash_text(link)) : NULL;
+}
+
+bool census_is_complete(const struct census *census)
+{
+	return census->searched && census->complete;
+}
+
+pid_t census_other_mapper(struct census *census, const struct mapping *mapping)
+{
+	int64_t deadline = clock_now() + (int64_t)SEARCH_SECONDS * SECOND;
+	FOR_EACH (pid, census->mappers_searched ? NULL : outsiders(census)) {
+		char *maps = clock_now() < deadline
+				     ? proc_read(AT_FDCWD, text_format("/proc/%d/maps", *pid), NULL)
+				     : NULL;
+		struct mapping *mappings = proc_parse_maps(maps);
+		FOR_EACH (other, mappings)
+			if (other->shared)
+				map_put(&census->mappers, other->file_id, pid);
+		arrfree(mappings);
+		arena_free(maps);
+	}
+	census->mappers_searched = true;
+	const pid_t *pid = map_get(&census->mappers, mapping->file_id);
+	return pid ? *pid : 0;
+}
+
+bool opener_can(const struct opener *opener, bool write)
+{
+	/* The link's own permissions tell how the file was opened. */
+	struct stat status;
+	return !lstat(text_format("/proc/%d/fd/%d", opener->pid, opener->descriptor), &status) &&
+	       (status.st_mode & (write ? S_IWUSR : S_IRUSR));
+}
+
+static char *details_of(const struct opener *opener)
+{
+	return proc_read(AT_FDCWD,
+			 text_format("/proc/%d/fdinfo/%d", opener->pid, opener->descriptor), NULL);
+}
+
+uint64_t opener_position(const struct opener *opener)
+{
+	const char *details = details_of(opener);
+	return text_starts(details, "pos:") ? strtoull(details + strlen("pos:"), NULL, 10) : 0;
+}
+
+/* "1: FLOCK  ADVISORY  WRITE 4121 08:01:393 0 EOF"; a waiter's line has "->" after the number. */
+static bool parse_lock(char *line, struct file_lock *ret, uint64_t *inode_ret)
+{
+	enum { KIND = 1, MODE = 3, TAKER, FILE_ID, START, END, WORDS };
+	const char *word[WORDS];
+	for (int i = 0; i < WORDS; i++)
+		word[i] = strtok_r(line, " \t", &line);
+	if (!word[END] || !MATCHES(word[KIND], "FLOCK", "POSIX", "OFDLCK") ||
+	    !strrchr(word[FILE_ID], ':'))
+		return false;
+	*inode_ret = strtoull(strrchr(word[FILE_ID], ':') + 1, NULL, 10);
+	*ret = (struct file_lock){
+		.by_flock = text_equals(word[KIND], "FLOCK"),
+		.of_process = text_equals(word[KIND], "POSIX"),
+		.exclusive = text_equals(word[MODE], "WRITE"),
+		.taker = (pid_t)strtol(word[TAKER], NULL, 10),
+		.start = strtoull(word[START], NULL, 10),
+		.end = text_equals(word[END], "EOF") ? UINT64_MAX : strtoull(word[END], NULL, 10)};
+	return true;
+}
+
+struct file_lock *opener_locks(const struct opener *opener)
+{
+	struct file_lock *locks = NULL, lock;
+	uint64_t inode;
+	for (char *text = details_of(opener), *line; (line = strsep(&text, "\n"));)
+		if (text_starts(line, "lock:") && parse_lock(line + strlen("lock:"), &lock, &inode))
+			arrput(locks, lock);
+	return locks;
+}
+
+pid_t opener_other_locker(const struct opener *opener)
+{
+	uint64_t wanted = proc_status_number(details_of(opener), "ino", 10), inode;
+	struct file_lock lock;
+	for (char *text = proc_read(AT_FDCWD, "/proc/locks", NULL), *line;
+	     (line = strsep(&text, "\n"));)
+		if (parse_lock(line, &lock, &inode) && inode == wanted && lock.taker > 0 &&
+		    lock.taker != opener->pid)
+			return lock.taker;
+	return 0;
+}
+
+const char *process_title(pid_t pid)
+{
+	struct proc_stat stat;
+	if (!proc_read_stat(AT_FDCWD, text_format("/proc/%d/task/%d/stat", pid, pid), &stat))
+		return NULL;
+	/* Only its name: the arguments of a stranger may hold secrets. */
+	return text_format("process %d (%s)", pid, stat.name);
+}

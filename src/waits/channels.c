@@ -1,0 +1,215 @@
+/* Pipes and sockets: whoever has the other end open could end the wait. */
+#include "link.h"
+
+enum { MAX_HOLDERS_NAMED = 16 };
+
+struct tally {
+	struct family *family;
+	struct actor *waiter;
+	bool matters;
+	/* Arrays. */
+	actor_id *certain, *likely, *others, *own;
+	bool by_outside;
+	const struct channel *telling; /* The one that leads to the first holder. */
+	const char *outsider;
+};
+
+static bool is_blocked_on(const struct scene *scene, int descriptor)
+{
+	FOR_EACH (actor, scene->actors)
+		FOR_EACH (channel, actor->beyond.channels)
+			if (channel->polled.descriptor == descriptor)
+				return true;
+	return false;
+}
+
+static bool is_pool_worker(const struct scene *scene)
+{
+	FOR_EACH (frame, actor_frames(scene->actors))
+		if (is_pool_loop(frame))
+			return true;
+	return false;
+}
+
+/* A fork has all its parent's descriptors, and a multiprocessing child every end of what it is
+ * given. */
+static bool merely_inherits(const struct tally *tally, const struct channel *channel,
+			    const struct opener *opener, const struct opener *all)
+{
+	struct scene *scene = family_scene(tally->family, opener->pid);
+	bool parent_has_it = false;
+	FOR_EACH (other, all)
+		parent_has_it |= other->pid == scene->process->parent;
+	if (!parent_has_it || opener->descriptor <= STDERR_FILENO ||
+	    is_blocked_on(scene, opener->descriptor))
+		return false;
+	if (!scene->is_multiprocessing_child)
+		return scene->process->forked && !tally->waiter->scene->process->forked &&
+		       channel->polled.descriptor <= STDERR_FILENO;
+	if (is_pool_worker(scene) || unexplored_threads(scene))
+		return false;
+	return !descriptor_users(scene, opener->descriptor) ||
+	       (channel->polled.writes && !reach_has_receiver(relations_reach(scene->relations)));
+}
+
+static void add_holder(struct tally *tally, const struct channel *channel, actor_id id, bool is_own)
+{
+	actor_id **holders = is_own ? &tally->own : &tally->others;
+	if (!tally->others && (!is_own || !tally->own))
+		tally->telling = channel;
+	if (id != HANDLERS && arrlen(*holders) < MAX_HOLDERS_NAMED && !CONTAINS(*holders, id))
+		arrput(*holders, id);
+}
+
+static void add_process(struct tally *tally, const struct channel *channel, struct scene *scene,
+			int descriptor)
+{
+	bool is_own = scene == tally->waiter->scene;
+	bool looks_closely =
+		arrlen(scene->actors) > 1 && (tally->matters || tally->family->is_small);
+	actor_id *users = looks_closely ? descriptor_users(scene, descriptor) : NULL;
+	if (users && tally->matters) {
+		add_actors(&tally->likely, users);
+		add_actors(&tally->likely, unexplored_threads(scene));
+	} else {
+		add_threads(&tally->likely, scene, false, NULL);
+	}
+	FOR_EACH (id, users)
+		add_holder(tally, channel, *id, is_own);
+	if (!users && !scene->actors[0].housekeeping)
+		add_holder(tally, channel, scene->actors[0].thread->tid, is_own);
+}
+
+static struct opener *other_ends(const struct tally *tally, const struct channel *channel,
+				 bool everywhere)
+{
+	struct opener *ends = NULL;
+	FOR_EACH (opener, census_openers(tally->family->census, channel->endpoint.peer, everywhere))
+		if (channel->endpoint.kind == ENDPOINT_SOCKET ||
+		    opener_can(opener, !channel->polled.writes))
+			arrput(ends, *opener);
+	return ends;
+}
+
+static bool is_about_to_end(const struct channel *channel)
+{
+	const struct endpoint *endpoint = &channel->endpoint;
+	return channel->polled.writes ? endpoint->has_queues && !endpoint->peer_unread
+				      : endpoint->peer_unsent;
+}
+
+static void add_process_end(struct tally *tally, const struct channel *channel)
+{
+	const struct scene *child = family_scene(tally->family, channel->endpoint.pid);
+	tally->by_outside |= !child;
+	add_holder(tally, channel, channel->endpoint.pid, false);
+	if (child) {
+		add_threads(&tally->certain, child, true, NULL);
+		arrput(tally->likely, child->actors[0].thread->tid);
+	}
+}
+
+static void add_channel(struct tally *tally, const struct channel *channel)
+{
+	if (channel->endpoint.kind == ENDPOINT_PROCESS)
+		return add_process_end(tally, channel);
+	struct opener *ends =
+		channel->endpoint.peer ? other_ends(tally, channel, tally->family->thorough) : NULL;
+	if (channel->endpoint.peer && !ends && tally->matters)
+		ends = other_ends(tally, channel, true);
+	/* Anyone may yet open a named pipe. */
+	tally->by_outside |=
+		!ends || is_about_to_end(channel) || text_starts(channel->endpoint.peer, "/");
+	FOR_EACH (end, ends) {
+		struct scene *scene = family_scene(tally->family, end->pid);
+		if (!scene) {
+			tally->by_outside = true;
+			tally->outsider = tally->outsider ?: process_title(end->pid);
+			continue;
+		}
+		add_threads(&tally->certain, scene, true, NULL);
+		tally->by_outside |= !scene->process->threads_complete;
+		if (!tally->matters || scene == tally->waiter->scene ||
+		    !merely_inherits(tally, channel, end, ends))
+			add_process(tally, channel, scene, end->descriptor);
+	}
+}
+
+static void describe(const struct tally *tally, struct wait *wait)
+{
+	const struct channel *channel = tally->telling ?: tally->waiter->beyond.channels;
+	const struct endpoint *endpoint = &channel->endpoint;
+	bool writes = channel->polled.writes, is_pipe = endpoint->kind == ENDPOINT_PIPE;
+	if (endpoint->kind == ENDPOINT_PROCESS) {
+		wait->resource.kind = "child";
+		wait->resource.label = wait->resource.again =
+			text_format("process %d to end", endpoint->pid);
+		return;
+	}
+	const char *name =
+		text_format("%s (fd %d)", endpoint->description, channel->polled.descriptor);
+	const char *label = text_format("%s %s", writes ? "room in" : "data from", name);
+	wait->resource = (struct resource){is_pipe ? "pipe" : "socket", name, label, label};
+	wait->traits |= (writes ? TRAIT_FULL : 0) | (endpoint->unaccepted ? TRAIT_UNACCEPTED : 0);
+	const char *who = tally->outsider ? text_format("%s, outside this look,", tally->outsider)
+					  : ids_text(wait->holders);
+	wait->evidence = endpoint->unaccepted
+				 ? text_format("%s has yet to accept the connection", who)
+			 : is_pipe ? text_format("%s has the end of %s that %s", who,
+						 endpoint->description, writes ? "reads" : "writes")
+				   : text_format("%s has the other end of the socket", who);
+	if (endpoint->has_queues && (endpoint->peer_unread || endpoint->unsent))
+		wait->evidence = text_format(
+			"%s, where %" PRIu64 " bytes lie unread and %" PRIu64 " more are queued",
+			wait->evidence, endpoint->peer_unread, endpoint->unsent);
+}
+
+/* A descriptor that only its own process can make ready is a thread's way of being woken. */
+static void await_own_process(const struct tally *tally, struct wait *wait)
+{
+	struct actor *waiter = tally->waiter;
+	struct relations *relations = waiter->scene->relations;
+	relations_find_handlers(relations);
+	bool by_handler = relations->python_handlers || relations->native_handlers;
+	bool is_wakeup = waiter->thread->call.kind != CALL_READ &&
+			 waiter->thread->call.kind != CALL_WRITE &&
+			 !tally->telling->endpoint.unaccepted;
+	if (is_wakeup && (waiter->loop || arrlen(waiter->beyond.channels) > 1)) {
+		wait->holders = NULL;
+		wait->likely = (struct release){RELEASE_ANYONE};
+	}
+	if (by_handler && !tally->telling->endpoint.unaccepted && !tally->telling->polled.writes)
+		wait->certain = wait->likely = (struct release){RELEASE_ALONE};
+}
+
+void link_channels(struct family *family, struct actor *waiter, bool matters)
+{
+	struct wait *wait = waiter->wait;
+	struct tally tally = {family, waiter, matters};
+	FOR_EACH (channel, waiter->beyond.channels)
+		add_channel(&tally, channel);
+	FOR_EACH (id, tally.others)
+		arrput(wait->holders, *id);
+	/* That a thread has both ends of its own pipe matters only if no one else has one. */
+	FOR_EACH (id, tally.own)
+		if (*id != wait->actor || (!tally.others && (arrlen(tally.own) == 1 ||
+							     tally.telling->endpoint.unaccepted)))
+			arrput(wait->holders, *id);
+	if (!tally.by_outside && tally.likely) {
+		wait->likely = release_by_listed(tally.likely);
+		if (!family->thorough || census_is_complete(family->census))
+			wait->certain = release_by_listed(tally.certain);
+	}
+	if (tally.own && !tally.others)
+		await_own_process(&tally, wait);
+	bool is_one = arrlen(waiter->beyond.channels) == 1;
+	if (tally.by_outside && !tally.others && (!is_one || tally.outsider))
+		wait->holders = NULL;
+	if (wait->holders || (tally.outsider && is_one)) {
+		describe(&tally, wait);
+		wait->names_peer = true;
+	}
+	if (tally.outsider && is_one && !wait->holders)
+		wait->resource.label = text_format("%s, whose other end %s has",
+						   wait->resource.label, tally.outsider);
+}

@@ -1,0 +1,129 @@
+/* flock, POSIX and open-file-description locks. The kernel names the process; the thread is
+ * inferred. */
+#include "link.h"
+
+static bool conflicts(const struct actor *waiter, const struct opener *opener,
+		      const struct file_lock *held)
+{
+	const struct file_lock *wanted = &waiter->beyond.wanted;
+	bool is_own = opener->pid == waiter->scene->process->pid &&
+		      (held->of_process ? wanted->of_process
+					: !wanted->of_process &&
+						  opener->descriptor == waiter->beyond.descriptor);
+	return !is_own && held->by_flock == wanted->by_flock &&
+	       (held->exclusive || wanted->exclusive) && held->start <= wanted->end &&
+	       wanted->start <= held->end;
+}
+
+struct locker {
+	struct opener opener;
+	pid_t taker;
+};
+
+static struct locker *find_lockers(struct family *family, const struct actor *waiter,
+				   bool everywhere)
+{
+	struct locker *lockers = NULL;
+	FOR_EACH (opener, census_openers(family->census, waiter->beyond.link, everywhere))
+		FOR_EACH (lock, opener_locks(opener))
+			if (conflicts(waiter, opener, lock))
+				arrput(lockers, ((struct locker){*opener, lock->taker}));
+	return lockers;
+}
+
+/* A fork shares its parent's lock, but it is the parent's to release while the parent has it. */
+static bool only_shares(const struct family *family, const struct locker *locker,
+			const struct locker *all)
+{
+	const struct scene *scene = family_scene(family, locker->opener.pid);
+	pid_t owner = locker->taker > 0 ? locker->taker : scene ? scene->process->parent : 0;
+	FOR_EACH (other, all)
+		if (other->opener.pid == owner && owner != locker->opener.pid)
+			return true;
+	return false;
+}
+
+static actor_id *threads_in_filelock(const struct scene *scene, struct wait *wait)
+{
+	actor_id *ids = NULL;
+	FOR_EACH (actor, scene->actors)
+		FOR_EACH (frame, actor_frames(actor))
+			FOR_EACH (manager, frame_managers(scene->python, frame))
+				if (object_is(scene->python, *manager, "BaseFileLock") &&
+				    !CONTAINS(ids, actor->thread->tid))
+					arrput(ids, actor->thread->tid);
+	return ids;
+}
+
+static void add_locker(struct scene *scene, int descriptor, struct actor *waiter, actor_id **likely)
+{
+	struct wait *wait = waiter->wait;
+	actor_id *users = NULL;
+	if (arrlen(scene->actors) > 1 && !(users = threads_in_filelock(scene, wait)) &&
+	    (users = descriptor_users(scene, descriptor)))
+		add_actors(likely, unexplored_threads(scene));
+	if (users)
+		add_actors(likely, users);
+	else
+		add_threads(likely, scene, false, NULL);
+	/* The main thread can get at nearly everything, so any other says more. */
+	actor_id holder = scene->actors[0].thread->tid;
+	FOR_EACH (id, users)
+		if (*id != HANDLERS &&
+		    (*id != scene->actors[0].thread->tid || arrlen(users) == 1) &&
+		    (*id != wait->actor || arrlen(users) == 1))
+			holder = *id;
+	if (!CONTAINS(wait->holders, holder))
+		arrput(wait->holders, holder);
+	wait->proven &= arrlen(scene->actors) == 1;
+}
+
+static void name_outsider(struct wait *wait, pid_t pid)
+{
+	const char *title = process_title(pid);
+	if (!title)
+		return;
+	wait->evidence = text_format("%s, outside this look, holds it", title);
+	wait->resource.label = text_format("%s, which %s holds", wait->resource.again, title);
+}
+
+void link_file_lock(struct family *family, struct actor *waiter, bool matters)
+{
+	struct wait *wait = waiter->wait;
+	const struct locker *lockers = find_lockers(family, waiter, family->thorough)
+					       ?: find_lockers(family, waiter, true);
+	actor_id *certain = NULL, *likely = NULL;
+	bool by_outside = !lockers;
+	wait->proven = true;
+	if (!lockers && waiter->beyond.descriptor >= 0)
+		name_outsider(wait,
+			      opener_other_locker(&(struct opener){waiter->scene->process->pid,
+								   waiter->beyond.descriptor}));
+	FOR_EACH (locker, lockers) {
+		pid_t pid = locker->opener.pid;
+		struct scene *scene = family_scene(family, pid);
+		if (scene)
+			add_threads(&certain, scene, true, NULL);
+		else
+			arrput(certain, pid);
+		if (only_shares(family, locker, lockers))
+			continue;
+		by_outside |= !scene;
+		if (!scene) {
+			name_outsider(wait, pid);
+			continue;
+		}
+		add_locker(scene, locker->opener.descriptor, waiter, &likely);
+		wait->evidence = text_format(
+			"the kernel has process %d holding %s%s", pid, wait->resource.again,
+			locker->taker > 0 && locker->taker != pid
+				? text_format(", through a descriptor inherited from %d",
+					      locker->taker)
+				: "");
+	}
+	wait->proven &= wait->holders != NULL;
+	if (by_outside)
+		return;
+	wait->certain = release_by_listed(certain);
+	wait->likely = release_by_listed(likely);
+}

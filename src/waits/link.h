@@ -1,0 +1,31 @@
+/* The last part of decoding: the waits that reach beyond their own process. */
+#pragma once
+
+#include "relate.h"
+
+struct family {
+	struct scene **scenes; /**< Array. */
+	struct map by_pid, actors;
+	struct census *census;
+	bool thorough;
+	/** Whether holders are worth telling apart by thread even for waits that hold nothing up.
+	 */
+	bool is_small;
+	struct map shared_locks;
+};
+
+struct scene *family_scene(const struct family *family, pid_t pid);
+/** Adds the ids of a process's threads; for what is only likely, not those of its housekeepers. */
+void add_threads(actor_id **ids, const struct scene *scene, bool housekeepers_too,
+		 const struct actor *except);
+/** As release_by_any(), but the wait ends by itself if the list is too long to be of use. */
+struct release release_by_listed(actor_id *ids);
+/** The threads that can get at one of a process's descriptors, as an array; NULL if none is seen
+ * to. */
+actor_id *descriptor_users(struct scene *scene, int descriptor);
+/** The threads of a Python process that were not explored to the end, as an array. */
+actor_id *unexplored_threads(struct scene *scene);
+
+/** Each fills in the waiter's wait. If it @p matters, threads that cannot act are ruled out. */
+typedef void linker(struct family *family, struct actor *waiter, bool matters);
+linker link_child, link_channels, link_file_lock, link_shared_memory, link_pool_result;
