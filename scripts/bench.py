@@ -40,6 +40,10 @@ def run(command: list[str], workload: Workload, expected: str) -> Run:
     return Run(wall * 1e3, int(usage.read_text()) / 1024)
 
 
+def summary(runs: list[Run]) -> list[float]:
+    return [statistics.median(each.wall_ms for each in runs), max(each.peak_mib for each in runs)]
+
+
 def measure_live(
     command: list[str], python: str, kind: str, threads: int, runs: int
 ) -> list[float]:
@@ -53,8 +57,18 @@ def measure_live(
             beating.reset()
             run([*command, str(beating.pid)], beating, expected)
             pauses.append(beating.longest_pause_ms())
-    wall = statistics.median(each.wall_ms for each in timed)
-    return [wall, statistics.median(pauses), max(each.peak_mib for each in timed)]
+    wall, peak = summary(timed)
+    return [wall, statistics.median(pauses), peak]
+
+
+def measure_tree(tools: dict[str, list[str]], python: str, runs: int) -> dict[str, list[float]]:
+    with Workload(python, "locks", 0, "--children=99") as workload:
+        return {
+            name: summary(
+                [run([*command, str(workload.pid)], workload, "descend") for _ in range(runs)]
+            )
+            for name, command in tools.items()
+        }
 
 
 def measure_core(
@@ -65,8 +79,7 @@ def measure_core(
         core = workload.dump_core()
         for name, command in tools.items():
             timed = [run([*command, str(core)], workload, "descend") for _ in range(runs)]
-            wall = statistics.median(each.wall_ms for each in timed)
-            rows[name] = [wall, max(each.peak_mib for each in timed)]
+            rows[name] = summary(timed)
     return rows
 
 
@@ -97,6 +110,9 @@ def main() -> None:
             for name, command in tools.items()
         }
         print_table(title, ["wall ms", "pause ms", "peak MiB"], rows)
+    tools["py-spy dump --native"].insert(2, "--subprocesses")
+    rows = measure_tree(tools, options.python, options.runs)
+    print_table("100 processes", ["wall ms", "peak MiB"], rows)
     tools = {
         "pyhang core": [options.pyhang, "core"],
         "pystack core --native-all": ["pystack", "core", "--native-all"],

@@ -63,6 +63,8 @@ struct wait {
 	bool timed;
 	bool proven; /**< The holders were read, not inferred. */
 	const char *evidence;
+	const char
+		*doubt; /**< What unseen thing might end it, if not another thread or a handler. */
 	const struct frame *taken_at; /**< Where the holder took it, or NULL... */
 	const char *taken_as;	      /**< ...and by what name. */
 	const char *reentered_by; /**< "a __del__ method", if that is why it waits for itself. */

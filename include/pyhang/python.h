@@ -92,7 +92,11 @@ struct python_snapshot {
 struct python *python_open(struct process *process);
 /** For the pause: touches the memory that changes as Python runs, and does nothing more. */
 void python_copy(struct python *python);
-struct python_snapshot *python_read(struct python *python);
+/**
+ * A list that is read while threads come and go can break off, so a second reading without a
+ * pause also takes the thread states of the @p earlier one. That may be NULL.
+ */
+struct python_snapshot *python_read(struct python *python, const struct python_snapshot *earlier);
 
 /** Free-threaded builds: whether a thread that is parked on @p address waits to be let run again...
  */

@@ -40,9 +40,9 @@ struct release release_at(const struct node *node, enum tier tier)
 		return (struct release){RELEASE_ALONE};
 	struct release release =
 		tier == TIER_CERTAIN || !node->thread->steady ? wait->certain : wait->likely;
-	/* Timeouts on pipes and sockets are routine, and hide nothing. */
+	/* Timeouts on conditions, pipes and sockets are routine, and hide nothing. */
 	bool for_a_holder = (release.mode == RELEASE_ALL || release.mode == RELEASE_NEVER) &&
-			    !MATCHES(wait->resource.kind, "pipe", "socket");
+			    (wait->resource.is_lock || wait->proven);
 	if (wait->timed && !(tier == TIER_UNTIMED && for_a_holder))
 		return (struct release){RELEASE_ALONE};
 	return release;

@@ -35,33 +35,34 @@ static struct node *next_stuck(const struct search *search, const struct node *n
 	return NULL;
 }
 
+static const char *doubt_about(struct node **members)
+{
+	FOR_EACH (member, members)
+		if ((*member)->wait->doubt)
+			return (*member)->wait->doubt;
+	return "a thread that still runs, or a signal handler, might yet end the wait";
+}
+
 static struct finding *add_cause(const struct search *search, struct node **members)
 {
+	bool timed = search->tier == TIER_UNTIMED, by_elimination = false;
 	struct finding *finding =
-		finding_add(search->analysis, members,
-			    search->tier == TIER_UNTIMED ? SEVERITY_SUSPECT : SEVERITY_FATAL);
+		finding_add(search->analysis, members, timed ? SEVERITY_SUSPECT : SEVERITY_FATAL);
 	finding->proven = true;
-	bool by_elimination = false;
 	for (ptrdiff_t i = 0; i < arrlen(members); i++) {
 		const struct wait *wait = members[i]->wait;
-		finding->proven &= search->tier == TIER_UNTIMED ? wait->proven
-								: members[i]->stuck[TIER_CERTAIN];
-		by_elimination |=
-			wait->certain.mode == RELEASE_ANYONE || wait->certain.mode == RELEASE_ALONE;
+		finding->proven &= timed ? wait->proven : members[i]->stuck[TIER_CERTAIN];
+		by_elimination |= wait->certain.mode == RELEASE_ANYONE;
 		if (!i)
 			finding->evidence = wait->evidence;
 		else if (i < MAX_EVIDENCE && !text_contains(finding->evidence, wait->evidence))
 			finding->evidence =
 				text_format("%s; %s", finding->evidence, wait->evidence);
 	}
-	if (by_elimination && search->tier != TIER_UNTIMED)
-		finding->evidence =
-			text_format("%s; %s", finding->evidence,
-				    finding->proven ? "no other thread can act"
-				    : members[0]->id < 0
-					    ? "a timer or another task might yet cancel one of them"
-					    : "a thread that still runs, or a signal handler, "
-					      "might yet end the wait");
+	if (!timed && (by_elimination || !finding->proven))
+		finding->evidence = text_format("%s; %s", finding->evidence,
+						finding->proven ? "no other thread can act"
+								: doubt_about(members));
 	return finding;
 }
 

@@ -161,12 +161,15 @@ static const char *fill(const char *text, const char *key, const char *value)
 }
 
 static void apply(struct finding *finding, const struct pattern *pattern, const struct node *first,
-		  size_t count)
+		  size_t count, bool spans)
 {
 	finding->pattern = pattern->name;
 	finding->advice = pattern->advice;
 	finding->summary = fill(pattern->summary, "{count}",
-				text_format("%zu %s", count, first->id < 0 ? "tasks" : "threads"));
+				text_format("%zu %s", count,
+					    first->id < 0		 ? "tasks"
+					    : first->by_process && spans ? "processes"
+									 : "threads"));
 	finding->summary = fill(finding->summary, "{interloper}", first->wait->reentered_by);
 	finding->summary = fill(finding->summary, "{wanted}",
 				first->wait->resource.name ? first->wait->resource.again
@@ -208,7 +211,7 @@ void explain_cycle(struct finding *finding, struct node **cycle)
 	const struct pattern *pattern = cycle_patterns;
 	while (!pattern->matches(&shape))
 		pattern++;
-	apply(finding, pattern, cycle[0], shape.length);
+	apply(finding, pattern, cycle[0], shape.length, shape.spans_processes);
 }
 
 /* For a wait that leads to no one. The first with all its traits present wins. */
@@ -249,7 +252,7 @@ static void explain_dead_end(struct finding *finding, const struct node *waiter,
 	for (size_t i = COUNT_OF(dead_ends); i--;)
 		if ((waiter->wait->traits & dead_ends[i].traits) == dead_ends[i].traits)
 			otherwise = &dead_ends[i].pattern;
-	apply(finding, otherwise, waiter, 1);
+	apply(finding, otherwise, waiter, 1, false);
 }
 
 void explain_lost_holder(struct finding *finding, const struct node *waiter)

@@ -29,7 +29,7 @@ bool map_add(struct map *map, uint64_t key)
 
 uint64_t hash_mix(uint64_t hash, uint64_t value)
 {
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+	hash = ((hash << 23 | hash >> 41) ^ value) * 0x9e3779b97f4a7c15;
 	return hash ^ (hash >> 29);
 }
 

@@ -40,6 +40,7 @@ static void compare_readings(struct wait *wait, const struct wait *again)
 		wait->moved = true;
 		return;
 	}
+	wait->doubt = again->doubt;
 	wait->certain = agreed(wait->certain, again->certain);
 	wait->likely = agreed(wait->likely, again->likely);
 }
@@ -105,8 +106,7 @@ static struct map read_again(struct subject **subjects)
 			continue;
 		subject->process->threads_complete &= live_has_no_new_thread(subject->process);
 		live_forget(subject->process);
-		struct scene *scene =
-			scene_read(subject->process, subject->native, subject->python);
+		struct scene *scene = scene_read_again(subject->scene);
 		scene->children_seen =
 			subject->children_seen && !has_new_child(subjects, subject, children);
 		waits_decode(scene);

@@ -32,7 +32,7 @@ struct reach {
 	struct python *python;
 	addr_t modules;
 	struct map nodes, roots, descriptors;
-	bool has_receiver;
+	struct bindings *codes;		/* Array. */
 	struct node **queue, **passers; /* Arrays. */
 	struct releaser *releasers;	/* Array. */
 	struct node beyond;		/* Whatever was not explored. */
@@ -108,12 +108,27 @@ static void link_named(struct reach *reach, struct node *from, addr_t object, co
 				object_name(python, *next));
 }
 
-static bool may_receive(const char *name)
+/* A local could be anything by then, but a global's get() is known not to be a queue's. */
+static bool may_receive(struct python *python, struct python_code *code, addr_t globals)
 {
-	return text_starts(name, "get") || text_starts(name, "recv") || text_starts(name, "read") ||
-	       text_starts(name, "load") || text_equals(name, "stdout") ||
-	       text_equals(name, "communicate") || text_equals(name, "fdopen") ||
-	       text_equals(name, "open");
+	FOR_EACH (mention, bytecode_of(python, code)->mentions) {
+		size_t count = arrlenu(mention->names);
+		if (!MATCHES(mention->names[count - 1], "get", "get_nowait", "recv*", "read",
+			     "read[il]*", "load", "stdout", "stderr", "communicate", "fdopen",
+			     "open"))
+			continue;
+		addr_t owner =
+			mention->is_global
+				? mention_meaning(python,
+						  &(struct bindings){code, .globals = globals},
+						  mention, count)
+					  .owner
+				: 0;
+		if (!text_equals(mention->names[count - 1], "get") || !object_type(python, owner) ||
+		    text_contains(object_type(python, owner)->name, "Queue"))
+			return true;
+	}
+	return false;
 }
 
 static bool names_call(const struct mention *mentions, const char *receiver, const char *method)
@@ -161,13 +176,14 @@ static void link_code(struct reach *reach, struct node *from, struct python_code
 	addr_t *names = object_members(python, POINTER(python, code->address, code_names));
 	FOR_EACH (next, names) {
 		const char *name = object_name(python, *next);
-		reach->has_receiver |= may_receive(name);
+
 		/* It may be imported within the function. */
 		link_named(reach, node,
 			   dict_lookup(python, globals, name)
 				   ?: dict_lookup(python, reach->modules, name),
 			   name, names);
 	}
+	arrput(reach->codes, ((struct bindings){code, .globals = globals}));
 	/* A wrapper's methods do only what their callers ask. */
 	if (!MATCHES(code->name, "acquire", "release", "__enter__", "__exit__"))
 		note_lock_calls(reach, node, bytecode_of(python, code)->mentions);
@@ -374,7 +390,10 @@ size_t *reach_descriptor(struct reach *reach, int descriptor)
 
 bool reach_has_receiver(const struct reach *reach)
 {
-	return reach->has_receiver;
+	FOR_EACH (code, reach->codes)
+		if (may_receive(reach->python, code->code, code->globals))
+			return true;
+	return false;
 }
 
 addr_t *reach_objects_of(struct reach *reach, const char *type_name)

@@ -134,7 +134,8 @@ static struct map thread_objects(struct python *python,
 }
 
 static void interpreter_read(struct python *python, struct python_snapshot *snapshot,
-			     addr_t address, bool one_of_several)
+			     addr_t address, bool one_of_several,
+			     const struct python_snapshot *earlier)
 {
 	struct python_interpreter *interpreter =
 		NEW(struct python_interpreter, .address = address,
@@ -142,7 +143,20 @@ static void interpreter_read(struct python *python, struct python_snapshot *snap
 		    .gil = gil_read(python, snapshot, gil_of(python, address)));
 	arrput(snapshot->interpreters, interpreter);
 	struct map objects = thread_objects(python, interpreter);
-	FOR_EACH (state_address, list_threads(python, address)) {
+	addr_t *states = NULL;
+	FOR_EACH (state, earlier ? earlier->threads : NULL) {
+		if ((*state)->interpreter->address != address)
+			continue;
+		arrput(states, (*state)->address);
+		if ((*state)->object)
+			map_put(&objects, (*state)->ident, &(*state)->object);
+	}
+	FOR_EACH (state_address, list_threads(python, address))
+		arrput(states, *state_address);
+	struct map seen = {0};
+	FOR_EACH (state_address, states) {
+		if (!map_add(&seen, *state_address))
+			continue;
 		struct python_thread *state = thread_read(python, *state_address, interpreter,
 							  one_of_several && interpreter->id);
 		const addr_t *object = map_get(&objects, state->ident);
@@ -152,7 +166,7 @@ static void interpreter_read(struct python *python, struct python_snapshot *snap
 	}
 }
 
-struct python_snapshot *python_read(struct python *python)
+struct python_snapshot *python_read(struct python *python, const struct python_snapshot *earlier)
 {
 	struct python_snapshot *snapshot = NEW_ARRAY(struct python_snapshot, 1);
 	if (!python || !python->layout)
@@ -165,7 +179,7 @@ struct python_snapshot *python_read(struct python *python)
 	snapshot->finalizing = POINTER(python, python->runtime, runtime_finalizing);
 	addr_t *interpreters = list_interpreters(python);
 	FOR_EACH (address, interpreters)
-		interpreter_read(python, snapshot, *address, arrlen(interpreters) > 1);
+		interpreter_read(python, snapshot, *address, arrlen(interpreters) > 1, earlier);
 	return snapshot;
 }
 

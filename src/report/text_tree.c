@@ -137,11 +137,8 @@ void page_tree(const struct page *page, const struct family_line *lines, const s
 		const struct thread_report *thread = telling_thread(first, ranks);
 		const struct frame *place = thread_own_line(thread);
 		const char *command = command_text(first, 4L * MAX_COMMAND_SHOWN);
-		if (first->command)
-			command += path_basename(first->command[0]) - first->command[0] <
-						   (ptrdiff_t)strlen(command)
-					   ? path_basename(first->command[0]) - first->command[0]
-					   : 0;
+		const char *slash = memrchr(command, '/', strcspn(command, " "));
+		command = slash ? slash + 1 : command;
 		page_put(page, BOLD,
 			 text_format("%*s%s ", MIN(2 + 2 * line->depth, MAX_INDENT), "",
 				     pids_text(line->processes)));

@@ -158,10 +158,13 @@ static void describe(const struct tally *tally, struct wait *wait)
 			 : is_pipe ? text_format("%s has the end of %s that %s", who,
 						 endpoint->description, writes ? "reads" : "writes")
 				   : text_format("%s has the other end of the socket", who);
-	if (endpoint->has_queues && (endpoint->peer_unread || endpoint->unsent))
-		wait->evidence = text_format(
-			"%s, where %" PRIu64 " bytes lie unread and %" PRIu64 " more are queued",
-			wait->evidence, endpoint->peer_unread, endpoint->unsent);
+	if (endpoint->peer_unread)
+		wait->evidence =
+			text_format("%s, where %s unread", wait->evidence,
+				    text_plural(endpoint->peer_unread, "byte lies", "bytes lie"));
+	if (endpoint->unsent)
+		wait->evidence = text_format("%s, with %" PRIu64 " more waiting to be sent",
+					     wait->evidence, endpoint->unsent);
 }
 
 /* A descriptor that only its own process can make ready is a thread's way of being woken. */
@@ -199,6 +202,8 @@ void link_channels(struct family *family, struct actor *waiter, bool matters)
 		wait->likely = release_by_listed(tally.likely);
 		if (!family->thorough || census_is_complete(family->census))
 			wait->certain = release_by_listed(tally.certain);
+		else
+			wait->doubt = "a process that pyhang may not read could have that end too";
 	}
 	if (tally.own && !tally.others)
 		await_own_process(&tally, wait);

@@ -66,8 +66,9 @@ struct wait *waits_list(struct scene *scene)
 			wait.timed = false;
 			wait.restless = true;
 			wait.certain = (struct release){RELEASE_ALONE};
-			wait.evidence = text_format("%s, and %d tries again without a deadline",
-						    wait.evidence, wait.waiter);
+			wait.doubt = text_format("the wait of %d does time out, but its library "
+						 "tries again for ever",
+						 wait.waiter);
 		}
 		actor->activity = activity_of(actor, &wait);
 		arrput(waits, wait);

@@ -43,7 +43,7 @@ static bool only_shares(const struct family *family, const struct locker *locker
 	return false;
 }
 
-static actor_id *threads_in_filelock(const struct scene *scene, struct wait *wait)
+static actor_id *threads_in_filelock(const struct scene *scene)
 {
 	actor_id *ids = NULL;
 	FOR_EACH (actor, scene->actors)
@@ -59,7 +59,7 @@ static void add_locker(struct scene *scene, int descriptor, struct actor *waiter
 {
 	struct wait *wait = waiter->wait;
 	actor_id *users = NULL;
-	if (arrlen(scene->actors) > 1 && !(users = threads_in_filelock(scene, wait)) &&
+	if (arrlen(scene->actors) > 1 && !(users = threads_in_filelock(scene)) &&
 	    (users = descriptor_users(scene, descriptor)))
 		add_actors(likely, unexplored_threads(scene));
 	if (users)

@@ -13,7 +13,9 @@ bool is_idle_worker(const struct actor *actor)
 	for (ptrdiff_t i = 1; i < arrlen(frames) && frames[i].code->origin == ORIGIN_STDLIB; i++)
 		if (is_pool_loop(&frames[i]))
 			return frame_is(&frames[i - 1], "*/multiprocessing/queues.py", "get");
-	return frame_is(frames, "*/concurrent/futures/thread.py", "_worker");
+	return frame_is(frames, "*/concurrent/futures/thread.py", "_worker") ||
+	       (arrlen(frames) > 1 &&
+		frame_is(frames + 1, "*/multiprocessing/forkserver.py", "main"));
 }
 
 static bool rests(const struct actor *actor)
@@ -76,6 +78,7 @@ void link_pool_result(struct family *family, struct actor *waiter, bool matters)
 		wait->holders = NULL;
 		wait->certain = (struct release){RELEASE_ALONE};
 		wait->likely = (struct release){RELEASE_NEVER};
+		wait->doubt = "no record shows that a worker died";
 		wait->progress = progress_of(python, waiter->beyond.object);
 		wait->traits |= TRAIT_TASK_LOST | TRAIT_PROCESS_GONE;
 		wait->evidence = text_format(

@@ -73,10 +73,11 @@ static void find_inherited_frames(struct scene *scene)
 	}
 }
 
-struct scene *scene_read(struct process *process, struct native *native, struct python *python)
+static struct scene *read_scene(struct process *process, struct native *native,
+				struct python *python, const struct python_snapshot *earlier)
 {
 	struct scene *scene = NEW(struct scene, .process = process, .native = native,
-				  .python = python, .snapshot = python_read(python));
+				  .python = python, .snapshot = python_read(python, earlier));
 	cuda_mark_modules(process);
 	FOR_EACH (thread, process->threads)
 		arrput(scene->actors, ((struct actor){.scene = scene,
@@ -100,4 +101,14 @@ struct scene *scene_read(struct process *process, struct native *native, struct 
 	find_inherited_frames(scene);
 	scene_read_tasks(scene);
 	return scene;
+}
+
+struct scene *scene_read(struct process *process, struct native *native, struct python *python)
+{
+	return read_scene(process, native, python, NULL);
+}
+
+struct scene *scene_read_again(const struct scene *earlier)
+{
+	return read_scene(earlier->process, earlier->native, earlier->python, earlier->snapshot);
 }

@@ -207,6 +207,7 @@ void link_shared_memory(struct family *family, struct actor *waiter, bool matter
 		process_mapping_at(waiter->scene->process, wait->resource.address);
 	if (!mapping || !mapping->shared)
 		return;
+	wait->doubt = "any process that shares the memory could still release it";
 	if (waiter->beyond.owner)
 		return link_mutex(family, waiter, mapping);
 	if (!waiter->beyond.object || !wait->resource.is_lock ||

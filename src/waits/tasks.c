@@ -270,8 +270,10 @@ struct wait *decode_tasks(struct scene *scene)
 		wait.waiter = task->host->thread->tid;
 		wait.timed = will_time_out(scene->python, &task->python);
 		wait.restless = !map_get(&at_rest, task->python.loop);
-		if (wait.restless)
+		if (wait.restless) {
 			wait.certain = (struct release){RELEASE_ALONE};
+			wait.doubt = "a timer or another task might yet cancel one of them";
+		}
 		task->activity = text_format("waits for %s", wait.resource.label);
 		arrput(waits, wait);
 	}
