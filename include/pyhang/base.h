@@ -75,6 +75,8 @@ struct map {
 void *map_get(const struct map *map, uint64_t key);
 void map_put(struct map *map, uint64_t key, const void *value);
 void map_clear(struct map *map);
+/** For putting into a static map: has arena_release() empty it too. */
+struct map *map_static(struct map *map);
 /** Adds @p key to a map used as a set; false if it was there. */
 bool map_add(struct map *map, uint64_t key);
 uint64_t hash_mix(uint64_t hash, uint64_t value);

@@ -42,6 +42,7 @@ struct polled *live_epoll_set(const struct process *process, int descriptor);
 struct opener {
 	pid_t pid;
 	int descriptor;
+	mode_t mode; /**< Once opener_can() has read it. */
 };
 
 struct file_lock {
@@ -55,12 +56,12 @@ struct file_lock {
 /** Who has what open, at one time. It knows the given processes, an array, and others on demand. */
 struct census *census_create(const pid_t *pids);
 /** An array. Searching @p everywhere reads all of /proc once, for at most two seconds. */
-const struct opener *census_openers(struct census *census, const char *link, bool everywhere);
+struct opener *census_openers(struct census *census, const char *link, bool everywhere);
 /** Whether that search could read every process. */
 bool census_is_complete(const struct census *census);
 /** A process outside the census that maps the same shared memory, or 0. */
 pid_t census_other_mapper(struct census *census, const struct mapping *mapping);
-bool opener_can(const struct opener *opener, bool write);
+bool opener_can(struct opener *opener, bool write);
 /** The locks that are held through that descriptor, as an array. */
 struct file_lock *opener_locks(const struct opener *opener);
 /** By /proc/locks, who holds a lock on that descriptor's file under any name; or 0. */

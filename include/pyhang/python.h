@@ -20,7 +20,7 @@ struct python {
 	addr_t runtime, signal_table;
 	struct map sources;
 	/** For the current snapshot only: addresses are used again. */
-	struct map codes, types, names, indexes;
+	struct map codes, types, names, name_objects, indexes;
 	const struct python_type *recent_types[61];
 };
 

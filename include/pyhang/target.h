@@ -136,6 +136,8 @@ void *memory_copy(struct memory *memory, addr_t address, size_t size);
 void memory_prefetch(struct memory *memory, addr_t address, size_t size);
 /** Drops all that the target can change. */
 void memory_forget(struct memory *memory);
+/** Drops everything, to save room. */
+void memory_release(struct memory *memory);
 /** Counts reads of changeable memory that were made outside the last pause, cached or not. */
 uint64_t memory_late_reads(const struct memory *memory);
 void memory_set_paused(struct memory *memory, bool paused);
@@ -155,6 +157,9 @@ addr_t process_stack_end(const struct process *process, const struct thread *thr
 			 addr_t stack_pointer);
 /** Adds a warning to the report, once. */
 void process_warn(struct process *process, const char *warning);
+/** The first module, of any live process, that maps the same file: what is known of it is shared.
+ */
+struct module *module_original(struct module *module);
 /** The module's file, checked against the loaded build id; NULL if it is not to be had. */
 Elf *module_elf(struct module *module);
 /** Opens an ELF file that has this build id (any, for NULL). Takes over @p descriptor. */

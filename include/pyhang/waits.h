@@ -87,7 +87,9 @@ struct scene {
 	struct actor *actors; /**< Array, in the order of process->threads. */
 	struct task *tasks;   /**< Array. */
 	bool is_multiprocessing_child;
-	bool children_seen; /**< Set by the caller: each of its children has a scene too. */
+	/* Set by the caller. */
+	bool children_seen; /**< Each of its children has a scene too. */
+	bool one_of_many;   /**< So spend little on the waits that hold nothing up. */
 	/* What the decoders remember. */
 	struct relations *relations;
 	struct wait *task_waits;

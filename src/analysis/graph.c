@@ -59,5 +59,7 @@ bool *graph_solve(const struct graph_node *nodes, const struct graph_wait *waits
 		if (nodes[node].is_thread)
 			notify(&solver, &solver.watching_group[nodes[node].group]);
 	}
+	arena_free(solver.open_waits);
+	arena_free(solver.needed);
 	return live;
 }

@@ -19,6 +19,18 @@ void map_clear(struct map *map)
 	hmfree(map->entries);
 }
 
+static void clear_deferred(void *map)
+{
+	map_clear(map);
+}
+
+struct map *map_static(struct map *map)
+{
+	if (!map->entries)
+		arena_defer(clear_deferred, map);
+	return map;
+}
+
 bool map_add(struct map *map, uint64_t key)
 {
 	if (map_get(map, key))

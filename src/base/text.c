@@ -82,7 +82,7 @@ const char *path_basename(const char *path)
 
 bool text_equals(const char *text, const char *other)
 {
-	return text && other && strcmp(text, other) == 0;
+	return text && other && *text == *other && strcmp(text, other) == 0;
 }
 
 bool text_starts(const char *text, const char *prefix)
@@ -104,7 +104,8 @@ bool text_contains(const char *text, const char *part)
 bool text_matches(const char *text, const char *const *patterns)
 {
 	for (; text && *patterns; patterns++)
-		if (fnmatch(*patterns, text, 0) == 0)
+		if ((**patterns == *text || strchr("*?[\\", **patterns)) &&
+		    fnmatch(*patterns, text, 0) == 0)
 			return true;
 	return false;
 }

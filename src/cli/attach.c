@@ -1,15 +1,29 @@
 #include "cli.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
+#include <time.h>
 
 /* Every step bounds itself, but a read of the target can block in the kernel for ever. */
 enum { DEADLINE_SECONDS = 120 };
 
-static void *enforce_deadline(void *watch)
+struct deadline {
+	struct timespec time;
+	sem_t met;
+};
+
+static void *enforce_deadline(void *argument)
 {
-	clock_sleep((int64_t)DEADLINE_SECONDS * SECOND + *(const int64_t *)watch);
+	struct deadline *deadline = argument;
+	int failed;
+	while ((failed = sem_clockwait(&deadline->met, CLOCK_MONOTONIC, &deadline->time)) &&
+	       errno == EINTR)
+		;
+	if (!failed)
+		return NULL;
 	fprintf(stderr,
 		"pyhang: no report after %d seconds: the target's memory or files do not answer\n"
 		"help: look for a dead file server, or a thread in state D (`ps -Lo "
@@ -25,13 +39,15 @@ static struct error *look_with_deadline(const pid_t *pids, const struct look_opt
 	sigset_t all, before;
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
+	struct deadline deadline = {{(clock_now() + options->watch) / SECOND + DEADLINE_SECONDS}};
+	sem_init(&deadline.met, 0, 0);
 	pthread_t timer;
-	int failure = pthread_create(&timer, NULL, enforce_deadline, (void *)&options->watch);
+	int failure = pthread_create(&timer, NULL, enforce_deadline, &deadline);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (failure)
 		return error_os(failure, "cannot start a thread");
 	struct error *error = look_at_processes(pids, options, ret);
-	pthread_cancel(timer);
+	sem_post(&deadline.met);
 	pthread_join(timer, NULL);
 	return error;
 }

@@ -109,6 +109,7 @@ static struct map read_again(struct subject **subjects)
 		struct scene *scene = scene_read_again(subject->scene);
 		scene->children_seen =
 			subject->children_seen && !has_new_child(subjects, subject, children);
+		scene->one_of_many = subject->one_of_many;
 		waits_decode(scene);
 		arrput(scenes, scene);
 	}

@@ -1,7 +1,10 @@
 /* Looks at live processes: once, and again while something moves and nothing is proven. */
 #include "subject.h"
 
-enum { FURTHER_LOOKS = 2 };
+enum {
+	FURTHER_LOOKS = 2,
+	FEW_PROCESSES = 8,
+};
 
 static void copy_python(void *context)
 {
@@ -24,11 +27,14 @@ static struct error *look_once(struct subject *subject, struct map *cgroups)
 	process->stopped |= subject->vitals.frozen;
 	subject_think(subject);
 	motion_record(subject);
+	/* The little that is needed of it later is read again. */
+	if (subject->one_of_many)
+		memory_release(process->memory);
 	return NULL;
 }
 
-static struct error *first_look(pid_t pid, const struct look_options *options, struct map *cgroups,
-				struct subject **ret)
+static struct error *first_look(pid_t pid, const struct look_options *options,
+				ptrdiff_t looked_before, struct map *cgroups, struct subject **ret)
 {
 	struct process *process;
 	struct error *error = live_open(pid, &process);
@@ -36,6 +42,7 @@ static struct error *first_look(pid_t pid, const struct look_options *options, s
 		return error;
 	int64_t start = clock_now(), used = live_processor_time(process);
 	*ret = subject_create(process, options);
+	(*ret)->one_of_many = looked_before >= FEW_PROCESSES;
 	/* A process that works in bursts may be asleep at the very moment of the pause. */
 	used = live_processor_time(process) - used;
 	(*ret)->busy = used > (clock_now() - start) / 4;
@@ -102,8 +109,10 @@ static void add_descendants(const pid_t *pids, const struct look_options *option
 		struct subject *subject, *parent = map_get(&by_pid, (uint64_t)child->parent);
 		if (map_get(&by_pid, (uint64_t)child->pid))
 			continue;
-		struct error *error = first_look(child->pid, options, cgroups, &subject);
+		struct error *error =
+			first_look(child->pid, options, arrlen(*subjects), cgroups, &subject);
 		if (!error) {
+
 			subject->children_seen = true;
 			map_put(&by_pid, (uint64_t)child->pid, subject);
 			arrput(*subjects, subject);
@@ -127,7 +136,7 @@ struct error *look_at_processes(const pid_t *pids, const struct look_options *op
 	FOR_EACH (pid, pids) {
 		if (!map_add(&seen, (uint64_t)*pid))
 			continue;
-		struct error *error = first_look(*pid, options, &cgroups, &subject);
+		struct error *error = first_look(*pid, options, 0, &cgroups, &subject);
 		if (error)
 			return error;
 		arrput(subjects, subject);

@@ -124,6 +124,7 @@ void subject_think(struct subject *subject)
 	struct process *process = subject->process;
 	const struct python *python = subject->python;
 	subject->scene = scene_read(process, subject->native, subject->python);
+	subject->scene->one_of_many = subject->one_of_many;
 	waits_decode(subject->scene);
 	subject->report = (struct process_report){
 		.host = process->host,

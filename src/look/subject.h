@@ -14,7 +14,7 @@ struct subject {
 	struct wait *waits; /**< Array. */
 	struct process_report report;
 	/* Across looks. */
-	bool busy, ended, children_seen;
+	bool busy, ended, children_seen, one_of_many;
 	struct unreaped *unreaped; /**< Array. */
 	struct vitals vitals, vitals_when_watched;
 	int looks;

@@ -26,7 +26,8 @@ struct module_names {
 	Dwarf *dwarf;
 	struct symbol_table from_debug_file;
 	struct unit_range *units; /**< Array; made only where .debug_aranges falls short. */
-	struct map names_at;	  /**< What module_symbol_at() has answered. */
+	/* Answers that were given before, perhaps for another process. Addresses are the file's. */
+	struct map names_at, by_name, sites;
 };
 
 struct module_names *module_names(struct module *module);

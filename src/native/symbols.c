@@ -86,6 +86,8 @@ static struct symbol_table loaded_symbol_table(const struct module *module)
 
 struct module_names *module_names(struct module *module)
 {
+	if (!module->names)
+		module->names = module_original(module)->names;
 	if (!module->names) {
 		Elf *elf = module_elf(module);
 		module->names =
@@ -93,6 +95,7 @@ struct module_names *module_names(struct module *module)
 			    .all = symbol_table_of(elf, SHT_SYMTAB));
 		if (!module->names->exported.count)
 			module->names->exported = loaded_symbol_table(module);
+		module_original(module)->names = module->names;
 	}
 	return module->names;
 }
@@ -110,22 +113,35 @@ static struct symbol loaded(const struct symbol_table *table, const Elf64_Sym *s
 			       symbol->st_size};
 }
 
-static struct symbol find_in(const struct symbol_table *table, addr_t bias, const char *name)
+static struct symbol find_in(const struct symbol_table *table, const char *name)
 {
 	for (size_t i = 0; i < table->count; i++) {
 		const Elf64_Sym *symbol = &table->symbols[i];
 		if (is_defined(table, symbol) &&
 		    strcmp(table->strings + symbol->st_name, name) == 0)
-			return loaded(table, symbol, bias);
+			return loaded(table, symbol, 0);
 	}
 	return (struct symbol){0};
 }
 
+static struct symbol biased(struct symbol symbol, const struct module *module)
+{
+	symbol.start += symbol.name ? module->bias : 0;
+	return symbol;
+}
+
 struct symbol module_find_symbol(struct module *module, const char *name)
 {
-	const struct module_names *names = module_names(module);
-	struct symbol symbol = find_in(&names->exported, module->bias, name);
-	return symbol.start ? symbol : find_in(&names->all, module->bias, name);
+	struct module_names *names = module_names(module);
+	struct symbol *symbol = map_get(&names->by_name, hash_text(name));
+	if (!symbol) {
+		symbol = NEW_ARRAY(struct symbol, 1);
+		*symbol = find_in(&names->exported, name);
+		if (!symbol->name)
+			*symbol = find_in(&names->all, name);
+		map_put(&names->by_name, hash_text(name), symbol);
+	}
+	return biased(*symbol, module);
 }
 
 /* Of several names for one address, the one that programmers write: "read", not "__read". */
@@ -153,15 +169,16 @@ struct symbol symbol_table_at(const struct symbol_table *table, addr_t bias, add
 struct symbol module_symbol_at(struct module *module, addr_t address)
 {
 	struct module_names *names = module_names(module);
+	address -= module->bias;
 	struct symbol *symbol = map_get(&names->names_at, address);
 	if (!symbol) {
 		symbol = NEW_ARRAY(struct symbol, 1);
-		*symbol = symbol_table_at(&names->exported, module->bias, address);
+		*symbol = symbol_table_at(&names->exported, 0, address);
 		if (!symbol->name)
-			*symbol = symbol_table_at(&names->all, module->bias, address);
+			*symbol = symbol_table_at(&names->all, 0, address);
 		map_put(&names->names_at, address, symbol);
 	}
-	return *symbol;
+	return biased(*symbol, module);
 }
 
 static size_t first_site_from(struct site *const *sites, size_t count, addr_t address)
@@ -196,6 +213,29 @@ static int compare_sites(const void *left, const void *right)
 		       (*(struct site *const *)right)->address);
 }
 
+static void name_in_module(struct module *module, struct site *const *sites, size_t count)
+{
+	struct module_names *names = module_names(module);
+	struct site **fresh = NULL, **hidden = NULL;
+	for (size_t i = 0; i < count; i++) {
+		const struct site *known = map_get(&names->sites, sites[i]->address - module->bias);
+		if (known)
+			sites[i]->symbol = known->symbol;
+		else
+			arrput(fresh, sites[i]);
+	}
+	if (fresh)
+		name_from(&names->exported, fresh, arrlenu(fresh));
+	/* An exported name wins: the analysis knows those, and only those. */
+	FOR_EACH (site, fresh) {
+		map_put(&names->sites, (*site)->address - module->bias, *site);
+		if (!(*site)->symbol)
+			arrput(hidden, *site);
+	}
+	if (hidden)
+		name_from(&names->all, hidden, arrlenu(hidden));
+}
+
 void native_name_sites(struct native *native)
 {
 	struct site **sites = native->unnamed;
@@ -206,14 +246,7 @@ void native_name_sites(struct native *native)
 			end++;
 		if (!module)
 			continue;
-		name_from(&module_names(module)->exported, sites + first, end - first);
-		/* An exported name wins: the analysis knows those, and only those. */
-		struct site **hidden = NULL;
-		for (size_t i = first; i < end; i++)
-			if (!sites[i]->symbol)
-				arrput(hidden, sites[i]);
-		if (hidden)
-			name_from(&module_names(module)->all, hidden, arrlenu(hidden));
+		name_in_module(module, sites + first, end - first);
 	}
 	name_generated_code(native->process, sites);
 	arrfree(native->unnamed);

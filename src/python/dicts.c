@@ -44,8 +44,10 @@ struct python_item *dict_items(struct python *python, addr_t dict)
 const char *object_name(struct python *python, addr_t text)
 {
 	const char *name = map_get(&python->names, text);
-	if (!name && (name = object_text(python, text)))
+	if (!name && (name = object_text(python, text))) {
 		map_put(&python->names, text, name);
+		map_put(&python->name_objects, (uintptr_t)name, (void *)text);
+	}
 	return name;
 }
 

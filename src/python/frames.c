@@ -146,7 +146,13 @@ struct python_frame *frames_read(struct python *python, addr_t innermost, addr_t
 			arrput(frames, frame);
 		}
 	}
-	return frames;
+	/* An array grows by doubling, and there may be a thousand of these. */
+	struct python_frame *exact = NULL;
+	if (frames)
+		memcpy(arraddnptr(exact, arrlenu(frames)), frames,
+		       arrlenu(frames) * sizeof(*frames));
+	arrfree(frames);
+	return exact;
 }
 
 struct python_frame *frames_read_moved(struct python *python, addr_t innermost,

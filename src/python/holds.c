@@ -173,13 +173,14 @@ static void search_generators(struct search *search, const struct python_frame *
 	struct python *python = search->python;
 	struct python_frame suspended;
 	addr_t *objects = frame_operands(python, frame);
-	for (size_t i = 0; i < arrlenu(code_variable_names(python, frame->code)); i++)
+	size_t variables = arrlenu(code_variable_names(python, frame->code));
+	for (size_t i = 0; i < variables; i++)
 		arrput(objects, frame_slot(python, frame, i));
 	like.suspended = true;
 	/* A coroutine belongs to its task, wherever else it is known. */
 	FOR_EACH (object, objects)
-		if (!object_is(python, *object, "coroutine") &&
-		    generator_read(python, *object, &suspended) == GENERATOR_SUSPENDED)
+		if (generator_read(python, *object, &suspended) == GENERATOR_SUSPENDED &&
+		    !object_is(python, *object, "coroutine"))
 			search_generator(search, *object, like, nesting);
 	arrfree(objects);
 }

@@ -69,7 +69,7 @@ bool type_is(struct python *python, addr_t type, const char *name);
 /** These two accept NULL. A scalar refers to no other object. */
 bool type_is_heap(const struct python_type *type);
 bool type_is_scalar(const struct python_type *type);
-/** For namespaces: the first lookup reads all the keys, and later ones are quick. */
+/** For namespaces. Quick where @p name came from object_name(). */
 addr_t dict_lookup(struct python *python, addr_t dict, const char *name);
 addr_t module_globals(struct python *python, addr_t module);
 

@@ -3,19 +3,27 @@
 
 enum { MAX_OPERANDS = 64 };
 
+static int compare_keys(const void *left, const void *right)
+{
+	return COMPARE(*(const addr_t *)left, *(const addr_t *)right);
+}
+
+/* Names are interned, so a name that came from the target finds its key without reading any. */
 addr_t dict_lookup(struct python *python, addr_t dict, const char *name)
 {
-	struct map *index = map_get(&python->indexes, dict);
-	if (!index) {
-		index = NEW_ARRAY(struct map, 1);
-		struct python_item *items = dict_items(python, dict);
-		FOR_EACH (item, items)
-			map_put(index, hash_text(object_name(python, item->key)),
-				(void *)item->value);
-		arrfree(items);
-		map_put(&python->indexes, dict, index);
+	addr_t key = (addr_t)map_get(&python->name_objects, (uintptr_t)name);
+	if (!key)
+		return dict_get(python, dict, name);
+	struct python_item **items = map_get(&python->indexes, dict);
+	if (!items) {
+		items = NEW(struct python_item *, dict_items(python, dict));
+		SORT(*items, compare_keys);
+		map_put(&python->indexes, dict, items);
 	}
-	return (addr_t)map_get(index, hash_text(name));
+	const struct python_item *found =
+		*items ? bsearch(&key, *items, arrlenu(*items), sizeof(**items), compare_keys)
+		       : NULL;
+	return found ? found->value : 0;
 }
 
 static addr_t class_lookup(struct python *python, addr_t class, const char *name)

@@ -31,7 +31,7 @@ struct releaser {
 struct reach {
 	struct python *python;
 	addr_t modules;
-	struct map nodes, roots, descriptors;
+	struct map nodes, roots, descriptors, stdlib_modules;
 	struct bindings *codes;		/* Array. */
 	struct node **queue, **passers; /* Arrays. */
 	struct releaser *releasers;	/* Array. */
@@ -51,17 +51,35 @@ static void refer(struct node *from, struct node *to)
 		arrput(to->referrers, from);
 }
 
-static bool is_leaf(struct python *python, addr_t object)
+/* The import system sets these two before the module's own code runs. */
+static bool is_stdlib_module(struct python *python, addr_t module)
 {
+	enum { FIRST_ATTRIBUTES = 10 };
+	struct python_item *items = dict_items(python, module_globals(python, module));
+	const char *name = NULL, *file = NULL;
+	for (ptrdiff_t i = 0; i < MIN(arrlen(items), FIRST_ATTRIBUTES); i++) {
+		const char *key = object_name(python, items[i].key);
+		name = text_equals(key, "__name__") ? object_name(python, items[i].value) : name;
+		file = text_equals(key, "__file__") ? object_name(python, items[i].value) : file;
+	}
+	arrfree(items);
+	return !text_equals(name, "__main__") && (!file || origin_of_file(file) == ORIGIN_STDLIB);
+}
+
+static bool is_leaf(struct reach *reach, addr_t object)
+{
+	struct python *python = reach->python;
 	const struct python_type *type = object_type(python, object);
 	if (!type || type_is_scalar(type))
 		return true;
 	if (!text_equals(type->name, "module"))
 		return false;
-	const char *file = object_name(python, object_lookup(python, object, "__file__"));
-	return file ? origin_of_file(file) == ORIGIN_STDLIB
-		    : !text_equals(object_name(python, object_lookup(python, object, "__name__")),
-				   "__main__");
+	const bool *known = map_get(&reach->stdlib_modules, object);
+	if (!known) {
+		known = NEW(bool, is_stdlib_module(python, object));
+		map_put(&reach->stdlib_modules, object, known);
+	}
+	return *known;
 }
 
 /* Any small number that has a name might be one. */
@@ -76,12 +94,13 @@ static void link_descriptor(struct reach *reach, struct node *from, uint64_t num
 
 static void link_to(struct reach *reach, struct node *from, addr_t object, const char *name)
 {
-	struct node *node = map_get(&reach->nodes, object);
 	uint64_t number;
-	if (!node && name && object_integer(reach->python, object, &number))
-		link_descriptor(reach, from, number);
-	if (!node && is_leaf(reach->python, object))
+	if (is_leaf(reach, object)) {
+		if (name && object_integer(reach->python, object, &number))
+			link_descriptor(reach, from, number);
 		return;
+	}
+	struct node *node = map_get(&reach->nodes, object);
 	if (!node) {
 		node = NEW(struct node, .address = object);
 		map_put(&reach->nodes, object, node);
@@ -101,7 +120,7 @@ static void link_named(struct reach *reach, struct node *from, addr_t object, co
 	struct python *python = reach->python;
 	if (!object_is(python, object, "module"))
 		link_to(reach, from, object, name);
-	else if (!is_leaf(python, object))
+	else if (!is_leaf(reach, object))
 		FOR_EACH (next, names)
 			link_to(reach, from,
 				object_lookup(python, object, object_name(python, *next)),
@@ -194,15 +213,20 @@ static void link_code(struct reach *reach, struct node *from, struct python_code
 			link_code(reach, node, code_read(python, *constant), globals, nesting + 1);
 }
 
-static void link_frame(struct reach *reach, struct node *from, const struct python_frame *frame)
+/* In a recursion, @p inner has linked most of it already. It may be NULL. */
+static void link_frame(struct reach *reach, struct node *from, const struct python_frame *frame,
+		       const struct python_frame *inner)
 {
 	struct python *python = reach->python;
-	if (frame->code->origin != ORIGIN_STDLIB)
+	bool repeats = inner && inner->code == frame->code;
+	if (frame->code->origin != ORIGIN_STDLIB && !repeats)
 		link_code(reach, from, frame->code, POINTER(python, frame->address, frame_globals),
 			  0);
 	const char **names = code_variable_names(python, frame->code);
 	for (size_t i = 0; i < arrlenu(names); i++)
-		link_to(reach, from, cell_contents(python, frame_slot(python, frame, i)), names[i]);
+		if (!repeats || frame_slot(python, frame, i) != frame_slot(python, inner, i))
+			link_to(reach, from, cell_contents(python, frame_slot(python, frame, i)),
+				names[i]);
 	addr_t *operands = frame_operands(python, frame);
 	FOR_EACH (operand, operands)
 		if (!object_is(python, *operand, "module"))
@@ -224,7 +248,7 @@ void reach_add_frames(struct reach *reach, size_t root, const struct python_fram
 		      size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		link_frame(reach, root_node(reach, root), &frames[i]);
+		link_frame(reach, root_node(reach, root), &frames[i], i ? &frames[i - 1] : NULL);
 }
 
 void reach_add_object(struct reach *reach, size_t root, addr_t object)
@@ -237,14 +261,15 @@ static void expand_class(struct reach *reach, struct node *node)
 	struct python *python = reach->python;
 	if (!type_is_heap(type_read(python, node->address)))
 		return;
-	FOR_EACH (item, dict_items(python, POINTER(python, node->address, type_dict))) {
-		const struct python_code *code = function_code(python, item->value);
-		if ((code && code->origin == ORIGIN_STDLIB) ||
-		    object_is(python, item->value, "wrapper_descriptor") ||
-		    object_is(python, item->value, "method_descriptor"))
-			return;
-		link_to(reach, node, item->value, object_name(python, item->key));
-	}
+	addr_t namespace = POINTER(python, node->address, type_dict);
+	const char *home = object_name(python, dict_get(python, namespace, "__module__"));
+	addr_t module = home ? dict_lookup(python, reach->modules, home) : 0;
+	if (module && is_leaf(reach, module))
+		return;
+	FOR_EACH (item, dict_items(python, namespace))
+		if (!is_leaf(reach, item->value) &&
+		    !text_ends(object_type(python, item->value)->name, "_descriptor"))
+			link_to(reach, node, item->value, object_name(python, item->key));
 	link_to(reach, node, POINTER(python, node->address, type_order), NULL);
 }
 
@@ -317,8 +342,10 @@ static void expand(struct reach *reach, struct node *node)
 	const struct python_type *type = object_type(python, object);
 	struct python_frame frame;
 	if (text_equals(type->name, "function")) {
-		link_code(reach, node, function_code(python, object),
-			  POINTER(python, object, function_globals), 0);
+		addr_t file = POINTER(python, POINTER(python, object, function_code), code_file);
+		if (origin_of_file(object_name(python, file)) != ORIGIN_STDLIB)
+			link_code(reach, node, function_code(python, object),
+				  POINTER(python, object, function_globals), 0);
 		link_to(reach, node, POINTER(python, object, function_closure), NULL);
 		link_to(reach, node, POINTER(python, object, function_defaults), NULL);
 	} else if (receiver) {
@@ -328,7 +355,7 @@ static void expand(struct reach *reach, struct node *node)
 		if (MATCHES(builtin_name(python, object), "release", "release_lock"))
 			arrput(reach->releasers, ((struct releaser){node, .lock = receiver}));
 	} else if (generator_read(python, object, &frame)) {
-		link_frame(reach, node, &frame);
+		link_frame(reach, node, &frame, NULL);
 		if (frame_with_blocks(python, &frame))
 			arrput(reach->passers, node);
 	} else if (weak_referent(python, object)) {

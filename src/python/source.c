@@ -1,6 +1,7 @@
 /* Source lines, read as Python reads them: any line ending, a BOM, a declared encoding. */
 #include "internal.h"
 
+#include <sys/stat.h>
 #include <uniconv.h>
 
 enum { MAX_SOURCE_SIZE = 64 << 20, MAX_LINE_LENGTH = 400 };
@@ -58,14 +59,26 @@ struct source {
 	const char **lines;
 };
 
+/* Workers run the same files. */
 static struct source *source_read(struct process *process, const char *file)
 {
+	static struct map by_file;
 	AUTO_CLOSE int descriptor = file[0] == '<' ? -1 : process->source->open_file(process, file);
-	size_t size = 0;
-	char *bytes = descriptor < 0 ? NULL : file_read_all(descriptor, MAX_SOURCE_SIZE, &size);
-	/* A NUL would shift every later line, and Python accepts none. */
-	return NEW(struct source,
-		   .lines = bytes && strlen(bytes) == size ? source_split(bytes, size) : NULL);
+	struct stat status;
+	if (descriptor < 0 || fstat(descriptor, &status))
+		return NEW_ARRAY(struct source, 1);
+	uint64_t key =
+		hash_mix(hash_mix(status.st_dev, status.st_ino), (uint64_t)status.st_mtim.tv_nsec);
+	if (!map_get(&by_file, key)) {
+		size_t size = 0;
+		char *bytes = file_read_all(descriptor, MAX_SOURCE_SIZE, &size);
+		/* A NUL would shift every later line, and Python accepts none. */
+		map_put(map_static(&by_file), key,
+			NEW(struct source, .lines = bytes && strlen(bytes) == size
+							    ? source_split(bytes, size)
+							    : NULL));
+	}
+	return map_get(&by_file, key);
 }
 
 const char *source_line(struct python *python, const char *file, int line)

@@ -11,6 +11,7 @@ static addr_t *list_read(struct python *python, addr_t first, int32_t next, ptrd
 	for (addr_t node = first; node && arrlen(nodes) < limit && map_add(&seen, node);
 	     node = (addr_t)field_read(python, node, next, sizeof(addr_t)))
 		arrput(nodes, node);
+	map_clear(&seen);
 	return nodes;
 }
 
@@ -174,6 +175,7 @@ struct python_snapshot *python_read(struct python *python, const struct python_s
 	map_clear(&python->codes);
 	map_clear(&python->types);
 	map_clear(&python->names);
+	map_clear(&python->name_objects);
 	map_clear(&python->indexes);
 	memset(python->recent_types, 0, sizeof(python->recent_types));
 	snapshot->finalizing = POINTER(python, python->runtime, runtime_finalizing);

@@ -55,7 +55,7 @@ const struct python_type **object_lineage(struct python *python, addr_t object)
 static bool includes(const struct python_type **lineage, const char *name)
 {
 	FOR_EACH (type, lineage)
-		if (text_equals((*type)->name, name))
+		if (*(*type)->name == *name && text_equals((*type)->name, name))
 			return true;
 	return false;
 }

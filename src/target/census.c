@@ -51,7 +51,7 @@ static pid_t *outsiders(const struct census *census)
 	return pids;
 }
 
-const struct opener *census_openers(struct census *census, const char *link, bool everywhere)
+struct opener *census_openers(struct census *census, const char *link, bool everywhere)
 {
 	if (!census->counted) {
 		census->counted = census->complete = true;
@@ -91,12 +91,14 @@ pid_t census_other_mapper(struct census *census, const struct mapping *mapping)
 	return pid ? *pid : 0;
 }
 
-bool opener_can(const struct opener *opener, bool write)
+bool opener_can(struct opener *opener, bool write)
 {
 	/* The link's own permissions tell how the file was opened. */
 	struct stat status;
-	return !lstat(text_format("/proc/%d/fd/%d", opener->pid, opener->descriptor), &status) &&
-	       (status.st_mode & (write ? S_IWUSR : S_IRUSR));
+	if (!opener->mode &&
+	    !lstat(text_format("/proc/%d/fd/%d", opener->pid, opener->descriptor), &status))
+		opener->mode = status.st_mode;
+	return opener->mode & (write ? S_IWUSR : S_IRUSR);
 }
 
 static char *details_of(const struct opener *opener)

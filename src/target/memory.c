@@ -1,7 +1,9 @@
 #include <pyhang/target.h>
 
 /* Smaller than a page: a thousand threads each need a few scattered structures. */
-enum { BLOCK_SIZE = 1024, CONSTANT_READ_SIZE = 4096, RECENT = 256 };
+enum { BLOCK_SIZE = 1024, PAGE = 4096, RECENT = 256 };
+/* Until there are this many, a whole page is read: that costs the kernel no more. */
+enum { FEW_BLOCKS = 1024 };
 
 struct block {
 	const uint8_t *bytes;
@@ -93,8 +95,9 @@ static const struct block *block_at(struct memory *memory, addr_t start)
 		const struct mapping *mapping = process_mapping_at(memory->process, start);
 		if (mapping && mapping->path && mapping->readable && !mapping->writable &&
 		    !mapping->shared)
-			fetch(memory, start - start % CONSTANT_READ_SIZE,
-			      CONSTANT_READ_SIZE / BLOCK_SIZE, true);
+			fetch(memory, start - start % PAGE, PAGE / BLOCK_SIZE, true);
+		else if (mapping && hmlen(memory->changing.blocks.entries) < FEW_BLOCKS)
+			memory_prefetch(memory, start - start % PAGE, PAGE);
 		else
 			fetch(memory, start, 1, false);
 		block = cached(memory, start);
@@ -170,13 +173,24 @@ void memory_prefetch(struct memory *memory, addr_t address, size_t size)
 	}
 }
 
+static void empty(struct memory *memory, struct cache *cache)
+{
+	FOR_EACH (allocation, cache->allocations)
+		arena_free(*allocation);
+	arrfree(cache->allocations);
+	map_clear(&cache->blocks);
+	memset(memory->recent, 0, sizeof(memory->recent));
+}
+
 void memory_forget(struct memory *memory)
 {
-	FOR_EACH (allocation, memory->changing.allocations)
-		arena_free(*allocation);
-	arrfree(memory->changing.allocations);
-	map_clear(&memory->changing.blocks);
-	memset(memory->recent, 0, sizeof(memory->recent));
+	empty(memory, &memory->changing);
+}
+
+void memory_release(struct memory *memory)
+{
+	empty(memory, &memory->changing);
+	empty(memory, &memory->constant);
 }
 
 uint64_t memory_late_reads(const struct memory *memory)

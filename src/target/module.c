@@ -157,11 +157,28 @@ static bool has_same_segments(const struct module *module, Elf *elf)
 	return hash == module->segments_hash;
 }
 
+struct module *module_original(struct module *module)
+{
+	static struct map by_file;
+	if (!module->first_mapping.file_id || module->path[0] == '[')
+		return module;
+	uint64_t key = hash_mix(hash_mix(module->first_mapping.file_id, module->segments_hash),
+				hash_text(module->build_id));
+	if (!map_get(&by_file, key))
+		map_put(map_static(&by_file), key, module);
+	return map_get(&by_file, key);
+}
+
 Elf *module_elf(struct module *module)
 {
 	if (module->file_sought || module->path[0] == '[')
 		return module->elf;
 	module->file_sought = true;
+	const struct module *original = module_original(module);
+	if (original->elf) {
+		module->descriptor = original->descriptor;
+		return module->elf = original->elf;
+	}
 	for (int nth = 0;; nth++) {
 		int descriptor = module->process->source->open_module(module, nth);
 		if (descriptor == NO_MORE_FILES)

@@ -105,7 +105,8 @@ struct mapping *proc_parse_maps(char *text)
 		mapping.offset = strtoull(line + 5, &line, 16);
 		uint64_t device = strtoull(line, &line, 16) << 32;
 		device |= strtoull(line + 1, &line, 16);
-		mapping.file_id = hash_mix(device, strtoull(line, &line, 10));
+		uint64_t inode = strtoull(line, &line, 10);
+		mapping.file_id = inode ? hash_mix(device, inode) : 0;
 		mapping_set_path(&mapping, line + strspn(line, " "));
 		/* The file is not read at one instant, and lookups need it in order. */
 		if (!mappings || mapping.start >= arrlast(mappings).end)

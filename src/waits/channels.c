@@ -37,10 +37,10 @@ static bool merely_inherits(const struct tally *tally, const struct channel *cha
 			    const struct opener *opener, const struct opener *all)
 {
 	struct scene *scene = family_scene(tally->family, opener->pid);
-	bool parent_has_it = false;
+	bool is_handed_down = false;
 	FOR_EACH (other, all)
-		parent_has_it |= other->pid == scene->process->parent;
-	if (!parent_has_it || opener->descriptor <= STDERR_FILENO ||
+		is_handed_down |= descends_from(tally->family, scene, other->pid);
+	if (!is_handed_down || opener->descriptor <= STDERR_FILENO ||
 	    is_blocked_on(scene, opener->descriptor))
 		return false;
 	if (!scene->is_multiprocessing_child)

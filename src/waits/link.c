@@ -48,7 +48,7 @@ static bool is_asked_for(const struct family *family, const struct scene *scene)
 	return !family_scene(family, scene->process->parent);
 }
 
-static bool descends_from(const struct family *family, const struct scene *scene, pid_t ancestor)
+bool descends_from(const struct family *family, const struct scene *scene, pid_t ancestor)
 {
 	for (ptrdiff_t i = 0; scene && i < arrlen(family->scenes);
 	     i++, scene = family_scene(family, scene->process->parent))

@@ -15,6 +15,7 @@ struct family {
 };
 
 struct scene *family_scene(const struct family *family, pid_t pid);
+bool descends_from(const struct family *family, const struct scene *scene, pid_t ancestor);
 /** Adds the ids of a process's threads; for what is only likely, not those of its housekeepers. */
 void add_threads(actor_id **ids, const struct scene *scene, bool housekeepers_too,
 		 const struct actor *except);

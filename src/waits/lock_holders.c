@@ -218,6 +218,11 @@ void relate_python_lock(struct relations *relations, struct actor *waiter)
 		held_in_with(relations, waiter, entering);
 		return;
 	}
+	if (!holdings && !is_worth_exploring(relations->scene)) {
+		wait->likely = wait->certain;
+		wait->evidence = "no stack shows a holder";
+		return;
+	}
 	actor_id *releasing = releasers(relations, waiter, true),
 		 *could_act = other_users(facts, waiter);
 	bool as_mutex = entering || CONTAINS(facts->releasing, waiter);

@@ -73,6 +73,14 @@ static int compare_ids(const void *left, const void *right)
 	return COMPARE(*(const actor_id *)left, *(const actor_id *)right);
 }
 
+bool is_worth_exploring(const struct scene *scene)
+{
+	const struct actor *main_thread = scene->actors;
+	return !scene->one_of_many || main_thread->seeks ||
+	       (main_thread->wait &&
+		(main_thread->wait->resource.is_lock || main_thread->wait->holders));
+}
+
 void relate_python_signal(struct relations *relations, struct actor *waiter)
 {
 	struct scene *scene = relations->scene;
@@ -82,6 +90,8 @@ void relate_python_signal(struct relations *relations, struct actor *waiter)
 		return;
 	if (wait->likely.mode == RELEASE_ALONE && relations->python_handlers)
 		wait->evidence = "a signal handler may end the wait";
+	if (!is_worth_exploring(scene))
+		return;
 	actor_id *ids = actors_of_roots(
 		relations, reach_roots(relations_reach(relations), waiter->sought), waiter);
 	SORT(ids, compare_ids);

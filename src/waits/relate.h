@@ -47,6 +47,8 @@ struct release release_by_anyone(struct relations *relations, const struct actor
 struct release release_by_these_or_unknown(struct relations *relations, const struct actor *waiter,
 					   const actor_id *ids);
 
+/** False for one of many workers whose main thread waits for none of its other threads. */
+bool is_worth_exploring(const struct scene *scene);
 void relate_python_lock(struct relations *relations, struct actor *waiter);
 void relate_owned_lock(struct relations *relations, struct actor *waiter);
 void relate_python_signal(struct relations *relations, struct actor *waiter);
