@@ -258,7 +258,7 @@ const char *native_demangle(const char *name)
 	/* Numba puts a hash of its options in these tags. */
 	for (char *tag, *end;
 	     demangled && (tag = strstr(demangled, "[abi:")) && (end = strchr(tag, ']'));)
-		memmove(tag, end + 1, strlen(end));
+		memmove(tag, end + 1, strlen(end + 1) + 1);
 	if (demangled)
 		name = text_format("%s", demangled);
 	free(demangled);

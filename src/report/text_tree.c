@@ -49,29 +49,32 @@ static size_t rank_of(const struct layout *layout, const struct process_report *
 
 static int compare_lines(const void *left, const void *right)
 {
-	const struct family_line *one = left, *other = right;
+	const struct family_line *one = *(struct family_line *const *)left,
+				 *other = *(struct family_line *const *)right;
 	return COMPARE(one->rank, other->rank) ?: COMPARE(arrlen(one->processes), arrlen(other->processes)) ?: COMPARE(one->processes[0], other->processes[0]);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of processes
 static void add_siblings(struct layout *layout, const struct process_report **siblings, int depth)
 {
-	struct family_line *groups = NULL;
+	struct family_line **groups = NULL;
 	struct map by_hash = {0};
 	FOR_EACH (process, siblings) {
 		size_t rank = rank_of(layout, *process);
 		uint64_t hash = hash_mix(hash_process(*process), rank);
-		if (!map_get(&by_hash, hash)) {
-			map_put(&by_hash, hash, NEW(size_t, arrlenu(groups)));
-			arrput(groups, ((struct family_line){.depth = depth, .rank = rank}));
+		struct family_line *group = map_get(&by_hash, hash);
+		if (!group) {
+			group = NEW(struct family_line, .depth = depth, .rank = rank);
+			map_put(&by_hash, hash, group);
+			arrput(groups, group);
 		}
-		arrput(groups[*(size_t *)map_get(&by_hash, hash)].processes, *process);
+		arrput(group->processes, *process);
 	}
 	SORT(groups, compare_lines);
 	FOR_EACH (group, groups) {
-		arrput(layout->lines, *group);
+		arrput(layout->lines, **group);
 		const struct process_report **children = NULL;
-		FOR_EACH (process, group->processes)
+		FOR_EACH (process, (*group)->processes)
 			FOR_EACH (child, (const struct process_report **)map_get(
 						 &layout->children, (uint64_t)(*process)->pid))
 				arrput(children, *child);

@@ -46,14 +46,12 @@ struct endpoint live_endpoint(struct process *process, int descriptor)
 		endpoint.kind = ENDPOINT_SOCKET;
 		socket_describe(process->live, strtoull(link + strlen("socket:["), NULL, 10),
 				&endpoint);
-	} else if (text_starts(link, "pipe:")) {
-		endpoint.kind = ENDPOINT_PIPE;
-		endpoint.peer = link;
 	} else if (text_contains(link, "pidfd")) {
 		endpoint.pid = (pid_t)proc_status_number(read_details(process->live, descriptor),
 							 "Pid", 10);
 		endpoint.kind = endpoint.pid > 0 ? ENDPOINT_PROCESS : ENDPOINT_OTHER;
-	} else if (text_starts(link, "/") && is_named_pipe(process->live, descriptor)) {
+	} else if (text_starts(link, "pipe:") ||
+		   (text_starts(link, "/") && is_named_pipe(process->live, descriptor))) {
 		endpoint.kind = ENDPOINT_PIPE;
 		endpoint.peer = link;
 	}

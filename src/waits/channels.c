@@ -139,6 +139,7 @@ static void describe(const struct tally *tally, struct wait *wait)
 {
 	const struct channel *channel = tally->telling ?: tally->waiter->beyond.channels;
 	const struct endpoint *endpoint = &channel->endpoint;
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a wait has at least one channel
 	bool writes = channel->polled.writes, is_pipe = endpoint->kind == ENDPOINT_PIPE;
 	if (endpoint->kind == ENDPOINT_PROCESS) {
 		wait->resource.kind = "child";

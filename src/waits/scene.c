@@ -12,6 +12,7 @@ struct actor *actor_by_id(const struct scene *scene, actor_id id)
 
 const struct python_frame *actor_frames(const struct actor *actor)
 {
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every thread has its actor
 	FOR_EACH (state, actor->states)
 		if ((*state)->frames)
 			return (*state)->frames;
