@@ -33,11 +33,11 @@ def test_each_blocked_thread_says_what_it_waits_for():
         roles = target.roles
         pipe, server = f"pipe:[{roles['pipe']}]", f"127.0.0.1:{roles['port']}"
         wanted = {
-            "read": f"read on {pipe}",
+            "read": f"read for data from {pipe}",
             "recv": f"to {server}",
             "accept": f"listens on {server}",
             "sleep": "sleeps",
-            "poll": f"poll on {pipe}",
+            "poll": f"poll for data from {pipe}",
             "select": f"to {server}",
             "epoll": "for events",
             "pause": "for a signal",

@@ -14,7 +14,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import PYHANG, PYTHON, functions, needs_cores, pyhang, refusal, report, started
+from harness import (
+    PYHANG,
+    PYTHON,
+    functions,
+    needs_cores,
+    pyhang,
+    refusal,
+    report,
+    started,
+    threads,
+)
 
 pytestmark = needs_cores
 DEADLOCK = "owned/gil-vs-mutex-ctypes-callback"
@@ -23,7 +33,10 @@ DEADLOCK = "owned/gil-vs-mutex-ctypes-callback"
 @pytest.fixture(scope="module")
 def hang():
     with started(DEADLOCK) as target:
-        live = target.deadlocked()
+        # Until its sleep ends, the callback is deadlocked without yet asking for the GIL.
+        live = target.settled(
+            lambda found: "waits for the GIL" in [t["activity"] for t in threads(found).values()]
+        )
         gcore = target.folder / "by-gdb"
         command = ["gdb", "-nx", "-batch", "-p", str(target.pid), "-ex", f"gcore {gcore}"]
         if shutil.which("gdb"):

@@ -38,6 +38,7 @@ struct beyond {
 	} kind;
 	pid_t child;		  /**< As the waiter knows it; 0 for any. */
 	struct channel *channels; /**< Array: any one of them. */
+	const char *call;	  /**< That it waits for them in. */
 	const char *link;	  /**< Of the file to be locked. */
 	int descriptor;
 	struct file_lock wanted;

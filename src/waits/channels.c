@@ -206,7 +206,7 @@ void link_channels(struct family *family, struct actor *waiter, bool matters)
 		else
 			wait->doubt = "a process that pyhang may not read could have that end too";
 	}
-	if (tally.own && !tally.others)
+	if (tally.own && !tally.others && !tally.by_outside)
 		await_own_process(&tally, wait);
 	bool is_one = arrlen(waiter->beyond.channels) == 1;
 	if (tally.by_outside && !tally.others && (!is_one || tally.outsider))

@@ -49,9 +49,11 @@ static const char *activity_of(const struct actor *actor, const struct wait *wai
 {
 	if (actor->plain_activity && !wait->names_peer)
 		return actor->plain_activity;
-	return text_format("%s for %s%s",
-			   text_equals(wait->resource.kind, "spinlock") ? "spins" : "waits",
-			   wait->resource.label, wait->timed ? ", with a timeout" : "");
+	const char *verb = actor->beyond.call ? text_format("waits in %s", actor->beyond.call)
+			   : text_equals(wait->resource.kind, "spinlock") ? "spins"
+									  : "waits";
+	return text_format("%s for %s%s", verb, wait->resource.label,
+			   wait->timed ? ", with a timeout" : "");
 }
 
 struct wait *waits_list(struct scene *scene)

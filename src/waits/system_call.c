@@ -199,7 +199,8 @@ static bool decode_descriptors(const struct waiter *waiter, struct wait *wait)
 	wait->evidence = text_format("%d is in %s", wait->waiter, waiter->call.name);
 	wait->interruptible = true;
 	if (waiter->call.kind != CALL_ACCEPT && waiter->call.kind != CALL_CONNECT)
-		waiter->actor->beyond = (struct beyond){BEYOND_CHANNELS, .channels = channels};
+		waiter->actor->beyond = (struct beyond){BEYOND_CHANNELS, .channels = channels,
+							.call = waiter->call.name};
 	waiter->actor->plain_activity = waiter_activity(waiter);
 	return true;
 }
