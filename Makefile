@@ -29,6 +29,8 @@ $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
+$(BUILD)/src/report/html.o: src/report/page.css src/report/page.js
+
 # stb_ds shifts bytes into the sign bit of an int when it hashes.
 $(BUILD)/src/base/containers.o: SANITIZERS += $(if $(SANITIZE),-fno-sanitize=shift)
 

@@ -1,4 +1,6 @@
+import collections
 import os
+import zlib
 
 import pytest
 
@@ -12,3 +14,19 @@ def pytest_runtest_makereport():
     if result.skipped and os.environ.get("PYHANG_TEST_NO_SKIPS"):
         result.outcome = "failed"
         result.longrepr = f"skipped: {result.longrepr[2]}"
+
+
+def pytest_collection_modifyitems(config, items):
+    """With PYHANG_TEST_SPREAD=N, a test that suits many interpreters runs on N, evenly spaced."""
+    spread = int(os.environ.get("PYHANG_TEST_SPREAD", 0))
+    variants = collections.defaultdict(list)
+    for item in items if spread else []:
+        python = getattr(item, "callspec", None) and item.callspec.params.get("python")
+        variants[item.nodeid.replace(str(python), "") if python else item.nodeid].append(item)
+    dropped = set()
+    for name, group in variants.items():
+        first = zlib.crc32(name.encode())
+        kept = {group[(first + n * len(group) // spread) % len(group)] for n in range(spread)}
+        dropped.update(set(group) - kept)
+    config.hook.pytest_deselected(items=dropped)
+    items[:] = [item for item in items if item not in dropped]

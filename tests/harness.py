@@ -116,6 +116,12 @@ class Target:
         """The first report that meets the condition: the hang takes a moment to form."""
         return eventually(lambda: meeting(self.attach(*flags), condition))
 
+    def text_with(self, wanted, *flags):
+        """The first text report that has it: a thread may still be waking from the last look."""
+        return eventually(
+            lambda: meeting(pyhang("attach", self.pid, *flags).stdout, lambda text: wanted in text)
+        )
+
     def deadlocked(self, *flags):
         return self.settled(lambda found: found["verdict"] == "deadlock", *flags)
 

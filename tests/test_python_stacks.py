@@ -72,14 +72,14 @@ def test_source_is_read_however_it_was_saved(saved_as):
 def test_the_text_folds_what_repeats_and_keeps_the_targets_text_harmless():
     with start_stacks() as target:
         _, by_role = all_asleep(target)
-        text = pyhang("attach", target.pid).stdout
+        text = target.text_with("more: each sleeps")
         everything = pyhang("attach", target.pid, "--all-frames").stdout
         raw_json = pyhang("attach", target.pid, "--json").stdout
     assert r'"\x1b[31m\x0a::error::\u202e\x80"' in text
     assert by_role["escapes"]["name"] == "\x1b[31m\n::error::\u202e\\x80"
     assert raw_json.isascii() and "\x1b" not in text + raw_json and json.loads(raw_json)
     assert "that frame 500 more times" in text
-    assert text.count("in plain") <= 5 and "more: each sleeps" in text
+    assert text.count("in plain") <= 5
     assert "_PyEval_EvalFrameDefault" in everything and "_PyEval_EvalFrameDefault" not in text
 
 

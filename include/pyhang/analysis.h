@@ -26,3 +26,6 @@ struct graph_node {
 
 /** For each node, whether it is live. Both arguments are arrays. Takes linear time. */
 bool *graph_solve(const struct graph_node *nodes, const struct graph_wait *waits);
+
+/** Sets the `comparison` of @p later, and each thread's `motion`. They must share a process. */
+struct error *compare_reports(const struct report *earlier, struct report *later);

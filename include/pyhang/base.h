@@ -37,6 +37,8 @@ void arena_defer(void (*close)(void *), void *handle);
 /** Has arena_release() close @p descriptor, and returns it. Accepts -1. */
 int arena_own_descriptor(int descriptor);
 void arena_release(void);
+/** Exempts all memory that is in use now from arena_release(). */
+void arena_keep(void);
 
 #define NEW(type, ...) ((type *)arena_copy(&(type){__VA_ARGS__}, sizeof(type)))
 #define NEW_ARRAY(type, count) ((type *)arena_alloc(sizeof(type) * (count)))
@@ -110,6 +112,8 @@ const char *text_of_double(double value);
 
 /** The whole of an open file, with a NUL added; NULL on failure or beyond @p limit bytes. */
 char *file_read_all(int descriptor, size_t limit, size_t *size_ret);
+/** Also to a descriptor that someone has made non-blocking. */
+bool file_write_all(int descriptor, const char *bytes, size_t size);
 
 static inline void close_descriptor(const int *descriptor)
 {
@@ -134,6 +138,10 @@ enum { MICROSECOND = 1000, MILLISECOND = 1000000, SECOND = 1000000000 };
 
 /** Monotonic nanoseconds. */
 int64_t clock_now(void);
+/** Seconds since 1970. */
+double clock_date(void);
 void clock_sleep(int64_t nanoseconds);
 /** Reads "90", "250ms", "1.5m" or "1h30m" into nanoseconds. */
 bool duration_parse(const char *text, int64_t *ret);
+/** "0.5s", "90s", "12m" or "1h30m". */
+const char *duration_text(int64_t nanoseconds);

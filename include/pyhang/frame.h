@@ -39,3 +39,5 @@ struct frame {
 
 /** "train.py:34 in step", "store_count (libstore.so, store.c:18)" or "libcuda.so.1+0x1f2e". */
 const char *frame_label(const struct frame *frame);
+/** Equal for frames that a report shows alike. */
+uint64_t frame_hash(const struct frame *frame);

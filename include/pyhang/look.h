@@ -7,20 +7,35 @@
 #include <pyhang/model.h>
 #include <pyhang/native.h>
 
+/** Which native frames get a file and a line, which takes DWARF. */
+enum line_detail { LINES_SHOWN, LINES_ALL, LINES_NONE };
+
+/** A watch this long also samples the stacks. */
+enum { SAMPLING_WATCH = 500 * MILLISECOND };
+
 struct look_options {
 	enum stop_mode stop;
 	bool children;
 	/** How long to watch a process that uses a processor, in nanoseconds; 0 for one look. */
 	int64_t watch;
-	/** Find source lines for the runtime's frames too, which the text report folds. */
-	bool all_lines;
+	enum line_detail lines;
+	bool all_frames; /**< Keep the runtime's frames in samples. */
+	bool comparable; /**< Count each thread's runs, for a later comparison of reports. */
 	struct native_options native; /**< Its `variables` stands for Python's too. */
 	struct core_options core;
 };
 
+/** A look keeps a few files open for each process, and a tree can have a thousand. */
+void allow_many_files(void);
 /** Looks at the processes of the array @p pids. Fails only if one of those cannot be read. */
 struct error *look_at_processes(const pid_t *pids, const struct look_options *options,
 				struct report *ret);
+/**
+ * The same for a family as live_descendants() lists it, whose first member has no special rights.
+ * Fails only if none can be read.
+ */
+struct error *look_at_family(const struct descendant *members, const struct look_options *options,
+			     struct report *ret);
 struct error *look_at_core(const char *path, const struct look_options *options,
 			   struct report *ret);
 /** The second half of look_at_core(), for a core that is open. */

@@ -78,9 +78,39 @@ struct wait {
 	uint64_t progress;  /**< ...and this changes when it gets anywhere. */
 	bool restless;	    /**< Its thread runs meanwhile, so that is no sign that it has moved. */
 	bool unconfirmed;   /**< It rests on reads that were not simultaneous. */
-	bool moved;	 /**< ...and the waiter was then seen to move, so it counts for nothing. */
-	bool deadlocked; /**< Set by the analysis. */
+	bool moved;	/**< ...and the waiter was then seen to move, so it counts for nothing. */
+	bool has_alarm; /**< It is interruptible, and SIGALRM is caught. */
+	/* Set by the analysis. */
+	bool deadlocked, surely_deadlocked;
+	const struct finding *cause; /**< The finding that it is in or behind, or NULL. */
 };
+
+static inline bool wait_is_proven(const struct wait *wait)
+{
+	return wait->proven && !wait->moved;
+}
+
+/** What a thread has in hand for someone else. */
+struct work {
+	const char *kind; /**< "test", "dask-task" or "request". */
+	const char *name;
+	const char *phase, *worker; /**< Of a test: "setup", "gw3"; or NULL. */
+	uint64_t attempt;	    /**< Differs each time that a phase is run. */
+};
+
+enum sample_state { SAMPLE_RUNNING, SAMPLE_GIL, SAMPLE_WAITING, SAMPLE_STATES };
+
+/** A stack at which a watched thread was found so many times. */
+struct sample {
+	enum sample_state state;
+	size_t count;
+	const char **calls; /**< Array of labels, outermost first. */
+	/** The user's line and its text, and the native function that runs under it; or NULL. */
+	const char *place, *source, *native;
+};
+
+/** Since an earlier report. */
+enum motion { MOTION_NOT_COMPARED, MOTION_NONE, MOTION_IN_PLACE, MOTION_MOVED, MOTION_NEW };
 
 enum actor_kind { ACTOR_THREAD, ACTOR_TASK, ACTOR_GREENLET };
 
@@ -111,6 +141,12 @@ struct thread_report {
 	bool in_cuda_callback;
 	const struct frame **frames; /**< Array, innermost first. */
 	bool stack_complete, stack_scanned;
+	const struct work *work; /**< Or NULL. */
+	actor_id main_task;	 /**< The task that it runs its event loop for, or 0. */
+	struct sample *samples;	 /**< Array. */
+	/** How often it had been given a processor before the look, and after; 0 if not known. */
+	uint64_t runs_before, runs_after;
+	enum motion motion;
 };
 
 enum crash_kind {
@@ -159,6 +195,7 @@ struct condition {
 struct process_report {
 	const char *host;
 	pid_t pid, parent;
+	uint64_t started;     /**< In clock ticks since boot; 0 if not known. */
 	const char **command; /**< Array. */
 	bool is_python;
 	const char *python_version;
@@ -200,13 +237,33 @@ struct finding {
 
 enum verdict { VERDICT_WAITING, VERDICT_RUNNING, VERDICT_DEADLOCK, VERDICT_CRASHED };
 
+/** Why the watchdog made a report. */
+struct trigger {
+	const char *reason; /**< As in the JSON report: "timeout". */
+	const char *text;
+	bool ends_job;
+	pid_t thread; /**< The one whose test is at fault, or 0. */
+};
+
+/** What two reports of one process differ in, beyond each thread's `motion`. */
+struct comparison {
+	double seconds;
+	const char **ended; /**< Array: the threads that only the earlier one has. */
+};
+
 struct report {
 	enum verdict verdict;
 	struct finding *findings;	  /**< Array, most important first. */
 	struct wait *waits;		  /**< Array. */
 	struct process_report *processes; /**< Array, the one asked for first. */
 	const char **warnings;		  /**< Array. */
+	double time;		       /**< Of a live look, in seconds since 1970; otherwise 0. */
+	const struct trigger *trigger; /**< Or NULL, as is the next. */
+	const struct comparison *comparison;
 };
 
 /** The innermost line of the user's own; failing that of a package, then of Python; or NULL. */
 const struct frame *thread_own_line(const struct thread_report *thread);
+/** The thread or task with this id, and its process; NULL if there is none. Takes linear time. */
+const struct thread_report *report_actor(const struct report *report, actor_id id,
+					 const struct process_report **process_ret);

@@ -12,8 +12,32 @@ struct render_options {
 };
 
 typedef void renderer(const struct report *report, const struct render_options *options, FILE *out);
-renderer render_text, render_json;
+renderer render_text, render_json, render_html, render_dot, render_folded;
+/** For CI: a JUnit file, and the error annotation and job summary of GitHub Actions. */
+renderer render_junit, render_annotation, render_job_summary;
+
+/** The whole of what a renderer writes. */
+char *rendered(renderer *render, const struct report *report, const struct render_options *options);
+/** Text for a log of GitHub Actions, none of which reads as a workflow command. */
+const char *without_commands(const char *text);
+
+struct destination {
+	renderer *render;
+	struct render_options style; /**< Its colour is decided on writing. */
+	const char *path;	     /**< NULL for standard output. */
+};
+
+bool wants_colour(int descriptor);
+struct error *report_write(const struct report *report, const struct destination *destination);
+
+enum { REPORT_SCHEMA = 1 };
+/** Reads what render_json() wrote; "-" is standard input. */
+struct error *report_read(const char *path, struct report *ret);
 
 const char *verdict_name(enum verdict verdict);
 const char *severity_name(enum severity severity);
 const char *certainty_name(bool proven);
+const char *origin_name(enum frame_origin origin);
+const char *sample_state_name(enum sample_state state);
+/** NULL for MOTION_NOT_COMPARED. */
+const char *motion_name(enum motion motion);

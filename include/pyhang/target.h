@@ -79,6 +79,7 @@ struct ending {
 
 struct process {
 	pid_t pid, parent;
+	uint64_t started; /**< In clock ticks since boot; 0 in a core. */
 	const char *host;
 	const char **command; /**< Array. */
 	const char *executable;
@@ -212,6 +213,8 @@ bool live_has_no_new_thread(struct process *process);
 /** Nanoseconds that the whole process, or one thread, has spent on a processor. */
 int64_t live_processor_time(const struct process *process);
 int64_t live_thread_time(const struct process *process, const struct thread *thread);
+/** How often each thread has been given a processor: a map from its id to a uint64_t. */
+struct map live_thread_runs(const struct process *process);
 /** Waits until a thread sleeps where the snapshot has it, and counts its switches; else false. */
 bool thread_mark(struct process *process, struct thread *thread, int64_t deadline);
 /** Whether a thread has slept ever since thread_mark(). */

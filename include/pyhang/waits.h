@@ -58,6 +58,7 @@ struct actor {
 	const char *name, *housekeeping;
 	addr_t loop; /**< The event loop that it runs, or 0. */
 	bool in_loop_callback;
+	actor_id main_task; /**< The task that it runs that loop for, or 0. */
 	/** The innermost Python frame that was copied by fork and is not its own doing, or NULL. */
 	const struct python_frame *inherited;
 	/* Set by waits_decode(). */
@@ -94,7 +95,7 @@ struct scene {
 	/* What the decoders remember. */
 	struct relations *relations;
 	struct wait *task_waits;
-	struct map by_id, completers;
+	struct map by_id, completers, runners;
 	bool sought_requester;
 	actor_id *requesters;
 };
@@ -112,3 +113,7 @@ void waits_decode(struct scene *scene);
 void waits_link(struct scene **scenes, bool thorough);
 /** The waits as they now stand, as an array. Also sets each actor's activity. */
 struct wait *waits_list(struct scene *scene);
+/** For a scene that need not be decoded. */
+bool actor_wants_gil(struct actor *actor);
+/** The test, Dask task or request that the thread is running, or NULL. */
+const struct work *actor_work(const struct actor *actor);

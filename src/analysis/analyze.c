@@ -144,15 +144,24 @@ struct finding *finding_note(struct analysis *analysis, struct node *node, enum 
 }
 
 /* By severity, then certainty; otherwise in the order of their discovery. */
-static struct finding *ranked(const struct finding *findings)
+static void rank_findings(struct analysis *analysis)
 {
-	struct finding *result = NULL;
-	for (int rank = 0; rank < 2 * (SEVERITY_INFO + 1); rank++)
-		FOR_EACH (finding, findings)
-			if (2 * (int)finding->severity + (!finding->proven && !finding->severity) ==
+	struct finding *findings = analysis->report->findings, *ranked = NULL;
+	size_t *places = NEW_ARRAY(size_t, arrlenu(findings));
+	for (int rank = 0; rank < 2 * (SEVERITY_INFO + 1); rank++) {
+		FOR_EACH (finding, findings) {
+			if (2 * (int)finding->severity + (!finding->proven && !finding->severity) !=
 			    rank)
-				arrput(result, *finding);
-	return result;
+				continue;
+			places[finding - findings] = arrlenu(ranked);
+			arrput(ranked, *finding);
+		}
+	}
+	analysis->report->findings = ranked;
+	FOR_EACH (node, analysis->nodes)
+		if (node->wait)
+			node->wait->cause =
+				node->finding < 0 ? NULL : ranked + places[node->finding];
 }
 
 void analyze(struct report *report)
@@ -170,12 +179,14 @@ void analyze(struct report *report)
 		find_conditions(&analysis);
 		find_obstacles(&analysis);
 	}
-	report->findings = ranked(report->findings);
+	rank_findings(&analysis);
 
 	report->verdict = crashed ? VERDICT_CRASHED : VERDICT_WAITING;
 	FOR_EACH (node, analysis.nodes) {
-		if (node->wait)
+		if (node->wait) {
 			node->wait->deadlocked = node->stuck[TIER_LIKELY];
+			node->wait->surely_deadlocked = node->stuck[TIER_CERTAIN];
+		}
 		if (node->stuck[TIER_LIKELY])
 			report->verdict = MAX(report->verdict, VERDICT_DEADLOCK);
 		else if (node->thread->working && !node->process->stopped)

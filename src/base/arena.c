@@ -13,7 +13,7 @@ struct deferred {
 	void *handle;
 };
 
-static LIST_HEAD(, block) blocks;
+static LIST_HEAD(, block) blocks, kept;
 static struct deferred *deferred;
 
 static struct block *block_unlink(void *bytes)
@@ -77,4 +77,12 @@ void arena_release(void)
 		free(block);
 	}
 	LIST_INIT(&blocks);
+}
+
+void arena_keep(void)
+{
+	for (struct block *block; (block = LIST_FIRST(&blocks));) {
+		LIST_REMOVE(block, link);
+		LIST_INSERT_HEAD(&kept, block, link);
+	}
 }

@@ -9,6 +9,13 @@ int64_t clock_now(void)
 	return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+double clock_date(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_REALTIME, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / SECOND;
+}
+
 void clock_sleep(int64_t nanoseconds)
 {
 	if (nanoseconds > 0)
@@ -40,4 +47,15 @@ bool duration_parse(const char *text, int64_t *ret)
 		return false;
 	*ret = (int64_t)(seconds * SECOND);
 	return true;
+}
+
+const char *duration_text(int64_t nanoseconds)
+{
+	int64_t seconds = (nanoseconds + SECOND / 2) / SECOND;
+	if (seconds < 60)
+		return text_format("%.3gs", (double)nanoseconds / SECOND);
+	int64_t hours = seconds / 3600, minutes = seconds / 60 % 60;
+	return text_format("%s%s%s", hours ? text_format("%" PRId64 "h", hours) : "",
+			   minutes ? text_format("%" PRId64 "m", minutes) : "",
+			   seconds % 60 ? text_format("%" PRId64 "s", seconds % 60) : "");
 }

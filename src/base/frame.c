@@ -15,3 +15,13 @@ const char *frame_label(const struct frame *frame)
 	return frame->module ? text_format("%s+0x%" PRIx64, module, frame->offset)
 			     : text_format("%s at 0x%" PRIx64, module, frame->address);
 }
+
+uint64_t frame_hash(const struct frame *frame)
+{
+	uint64_t hash = hash_mix(hash_text(frame->function), hash_text(frame->file));
+	hash = hash_mix(hash_mix(hash, (uint64_t)frame->line), frame->address);
+	FOR_EACH (variable, frame->variables)
+		hash = hash_mix(hash_mix(hash, hash_text(variable->name)),
+				hash_text(variable->value));
+	return hash;
+}

@@ -20,3 +20,18 @@ const struct frame *thread_own_line(const struct thread_report *thread)
 	}
 	return best;
 }
+
+const struct thread_report *report_actor(const struct report *report, actor_id id,
+					 const struct process_report **process_ret)
+{
+	FOR_EACH (process, report->processes) {
+		FOR_EACH (actor, id < 0 ? process->tasks : process->threads) {
+			if (actor->id != id)
+				continue;
+			if (process_ret)
+				*process_ret = process;
+			return actor;
+		}
+	}
+	return NULL;
+}

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <unictype.h>
 #include <unistr.h>
@@ -201,4 +202,16 @@ char *file_read_all(int descriptor, size_t limit, size_t *size_ret)
 	if (size_ret)
 		*size_ret = size;
 	return bytes;
+}
+
+bool file_write_all(int descriptor, const char *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = write(descriptor, bytes + done, size - done);
+		if (written < 0 &&
+		    (errno != EAGAIN || poll(&(struct pollfd){descriptor, POLLOUT}, 1, -1) < 0))
+			return false;
+		done += (size_t)MAX(written, 0);
+	}
+	return true;
 }

@@ -1,30 +1,30 @@
 /* The command line: options in, a report and an exit status out. */
 #pragma once
 
-#include <pyhang/look.h>
-#include <pyhang/report.h>
+#include <pyhang/watchdog.h>
 
 enum { EXIT_HEALTHY, EXIT_HUNG, EXIT_TROUBLE };
-enum command_id { ATTACH = 1 << 0, CORE = 1 << 1 };
+enum command_id { ATTACH = 1 << 0, CORE = 1 << 1, RUN = 1 << 2, REPORT = 1 << 3 };
 
 struct options {
 	const char **operands; /**< Array, after the command's name. */
 	const struct command *command;
-	bool help, version;
-	renderer *render;
-	const char *output;
+	bool help, version, diff;
+	struct destination destination;
 	enum severity fail_on;
-	bool all_frames, tasks;
 	struct look_options look;
+	struct watchdog_options watchdog;
 };
 
 struct command {
 	enum command_id id;
 	const char *name, *operands, *purpose;
-	struct error *(*run)(const struct options *options, struct report *ret);
+	/** It has one of these two. */
+	struct error *(*report)(const struct options *options, struct report *ret);
+	struct error *(*run)(const struct options *options, int *status_ret);
 };
 
-extern const struct command attach_command, core_command;
+extern const struct command attach_command, core_command, run_command, report_command;
 extern const struct command *const commands[]; /**< Ends in NULL. */
 
 struct error *options_parse(int argc, char **argv, struct options *ret);

@@ -2,10 +2,12 @@
 
 #include <ctype.h>
 #include <getopt.h>
+#include <signal.h>
 
-const struct command *const commands[] = {&attach_command, &core_command, NULL};
+const struct command *const commands[] = {&attach_command, &core_command, &run_command,
+					  &report_command, NULL};
 
-enum { EVERY = ~0, FIRST_LONG_OPTION = 256 };
+enum { EVERY = ~0, LOOKING = ATTACH | CORE | RUN, FIRST_LONG_OPTION = 256 };
 
 enum option_id {
 	FORMAT,
@@ -23,6 +25,14 @@ enum option_id {
 	NO_CHILDREN,
 	NO_STOP,
 	STOP_ALL_THREADS,
+	TIMEOUT,
+	SILENCE,
+	TEST_TIMEOUT,
+	ON_DEADLOCK,
+	KILL_AFTER,
+	REPORT_SIGNAL,
+	ARTIFACTS,
+	DIFF,
 	HELP,
 	VERSION
 };
@@ -33,29 +43,43 @@ static const struct option_row {
 	int commands;
 	const char *purpose;
 } rows[] = {
-	[FORMAT] = {"format", "FORMAT", 0, EVERY, "text (the default) or json"},
+	[FORMAT] = {"format", "FORMAT", 0, EVERY, "text (the default), json, html, dot or folded"},
 	[JSON] = {"json", NULL, 0, EVERY, "the same as --format json"},
 	[OUTPUT] = {"output", "FILE", 'o', EVERY, "write the report to FILE"},
-	[FAIL_ON] = {"fail-on", "LEVEL", 0, EVERY,
+	[FAIL_ON] = {"fail-on", "LEVEL", 0, EVERY & ~RUN,
 		     "exit with 1 on fatal (the default) or suspect findings"},
 	[ALL_FRAMES] = {"all-frames", NULL, 0, EVERY,
 			"show the frames of libc and the interpreter too"},
 	[TASKS] = {"tasks", NULL, 0, EVERY, "show the stack of every asyncio task"},
-	[LOCALS] = {"locals", NULL, 0, EVERY, "show arguments and locals, which may hold secrets"},
-	[DEBUG_DIR] = {"debug-dir", "DIR", 0, EVERY,
+	[LOCALS] = {"locals", NULL, 0, LOOKING,
+		    "show arguments and locals, which may hold secrets"},
+	[DEBUG_DIR] = {"debug-dir", "DIR", 0, LOOKING,
 		       "also look for debug files in DIR; repeatable"},
 	[SYSROOT] = {"sysroot", "DIR", 0, CORE,
 		     "the root of the machine or container that made the core"},
 	[LIB_PATH] = {"lib-path", "DIR", 0, CORE,
 		      "look for libraries by name in DIR first; repeatable"},
 	[MAX_SIZE] = {"max-size", "SIZE", 0, CORE, "unpack a core of up to this size (1T)"},
-	[WATCH] = {"watch", "TIME", 0, ATTACH,
-		   "watch a busy process this long (250ms; 0 for one look)"},
+	[WATCH] = {"watch", "TIME", 0, ATTACH | RUN,
+		   "watch a busy process this long; from 500ms, sample it too"},
 	[NO_CHILDREN] = {"no-children", NULL, 0, ATTACH, "leave out the descendants"},
-	[NO_STOP] = {"no-stop", NULL, 0, ATTACH,
+	[NO_STOP] = {"no-stop", NULL, 0, ATTACH | RUN,
 		     "stop no thread; running ones get no native stack"},
 	[STOP_ALL_THREADS] = {"stop-all", NULL, 0, ATTACH,
 			      "stop every thread, even if that disturbs its system call"},
+	[TIMEOUT] = {"timeout", "TIME", 0, RUN,
+		     "end the job after this long, such as 90s or 1h30m"},
+	[SILENCE] = {"silence", "TIME", 0, RUN, "end the job when it writes nothing for this long"},
+	[TEST_TIMEOUT] = {"test-timeout", "TIME", 0, RUN,
+			  "end the job when one test takes this long"},
+	[ON_DEADLOCK] = {"on-deadlock", "WHAT", 0, RUN,
+			 "auto (end the job if it is held up), kill or report"},
+	[KILL_AFTER] = {"kill-after", "TIME", 0, RUN, "send KILL this long after TERM (3s)"},
+	[REPORT_SIGNAL] = {"report-signal", "NAME", 0, RUN,
+			   "on this signal, report and end nothing"},
+	[ARTIFACTS] = {"artifacts", "DIR", 0, RUN,
+		       "also save each report there as text, JSON, HTML and JUnit"},
+	[DIFF] = {"diff", NULL, 0, REPORT, "take two files, and say which threads have not moved"},
 	[HELP] = {"help", NULL, 'h', EVERY, "show this help"},
 	[VERSION] = {"version", NULL, 0, EVERY, "show the version"},
 };
@@ -67,12 +91,58 @@ struct error *usage_error(struct error *error)
 
 static struct error *choose_format(struct options *options, const char *name)
 {
-	options->render = text_equals(name, "text")   ? render_text
-			  : text_equals(name, "json") ? render_json
-						      : NULL;
-	return options->render
+	static const struct {
+		const char *name;
+		renderer *render;
+	} formats[] = {{"text", render_text},
+		       {"json", render_json},
+		       {"html", render_html},
+		       {"dot", render_dot},
+		       {"folded", render_folded}};
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		if (text_equals(name, formats[i].name)) {
+			options->destination.render = formats[i].render;
+			return NULL;
+		}
+	}
+	return error_new("--format takes text, json, html, dot or folded, not \"%s\"", name);
+}
+
+static struct error *choose_time(enum option_id id, const char *text, int64_t *ret)
+{
+	return duration_parse(text, ret)
 		       ? NULL
-		       : error_new("this version has the formats text and json, not \"%s\"", name);
+		       : error_new("--%s takes a time such as 500ms, 90s or 1h30m, not \"%s\"",
+				   rows[id].name, text);
+}
+
+static struct error *choose_policy(struct options *options, const char *name)
+{
+	if (!MATCHES(name, "auto", "kill", "report"))
+		return error_new("--on-deadlock takes auto, kill or report, not \"%s\"", name);
+	options->watchdog.on_deadlock = *name == 'a'   ? DEADLOCK_AUTO
+					: *name == 'k' ? DEADLOCK_KILL
+						       : DEADLOCK_REPORT;
+	return NULL;
+}
+
+static struct error *choose_signal(struct options *options, const char *text)
+{
+	const char *name = text + (strncasecmp(text, "SIG", 3) ? 0 : 3);
+	for (int number = 1; number <= SIGRTMAX; number++) {
+		const char *known = number < SIGRTMIN ? sigabbrev_np(number)
+				    : number == SIGRTMIN
+					    ? "RTMIN"
+					    : text_format("RTMIN+%d", number - SIGRTMIN);
+		if (!known ||
+		    (strcasecmp(name, known) != 0 && !text_equals(text, text_format("%d", number))))
+			continue;
+		if (MATCHES(known, "KILL", "STOP", "CHLD", "CONT", "SEGV", "BUS"))
+			return error_new("--report-signal cannot be SIG%s; try USR2", known);
+		options->watchdog.report_signal = number;
+		return NULL;
+	}
+	return error_new("--report-signal takes a signal such as USR2 or 12, not \"%s\"", text);
 }
 
 static struct error *choose_stop(struct options *options, enum stop_mode mode)
@@ -103,7 +173,7 @@ static struct error *apply(struct options *options, enum option_id id, const cha
 	case JSON:
 		return choose_format(options, id == JSON ? "json" : argument);
 	case OUTPUT:
-		options->output = text_equals(argument, "-") ? NULL : argument;
+		options->destination.path = text_equals(argument, "-") ? NULL : argument;
 		break;
 	case FAIL_ON:
 		if (!MATCHES(argument, "fatal", "suspect"))
@@ -112,10 +182,10 @@ static struct error *apply(struct options *options, enum option_id id, const cha
 			text_equals(argument, "fatal") ? SEVERITY_FATAL : SEVERITY_SUSPECT;
 		break;
 	case ALL_FRAMES:
-		options->all_frames = true;
+		options->destination.style.all_frames = options->look.all_frames = true;
 		break;
 	case TASKS:
-		options->tasks = true;
+		options->destination.style.tasks = true;
 		break;
 	case LOCALS:
 		options->look.native.variables = true;
@@ -135,9 +205,24 @@ static struct error *apply(struct options *options, enum option_id id, const cha
 		arrput(options->look.native.debug_directories, argument);
 		break;
 	case WATCH:
-		if (!duration_parse(argument, &options->look.watch))
-			return error_new("--watch takes a time such as 500ms, 2s or 1m, not \"%s\"",
-					 argument);
+		return choose_time(id, argument, &options->look.watch);
+	case TIMEOUT:
+		return choose_time(id, argument, &options->watchdog.timeout);
+	case SILENCE:
+		return choose_time(id, argument, &options->watchdog.silence);
+	case TEST_TIMEOUT:
+		return choose_time(id, argument, &options->watchdog.test_timeout);
+	case KILL_AFTER:
+		return choose_time(id, argument, &options->watchdog.kill_after);
+	case ON_DEADLOCK:
+		return choose_policy(options, argument);
+	case REPORT_SIGNAL:
+		return choose_signal(options, argument);
+	case ARTIFACTS:
+		options->watchdog.artifacts = argument;
+		return *argument ? NULL : error_new("--artifacts needs a folder");
+	case DIFF:
+		options->diff = true;
 		break;
 	case NO_CHILDREN:
 		options->look.children = false;
@@ -191,6 +276,9 @@ static struct error *read_arguments(int argc, char **argv, struct options *optio
 						 : argv[optind - 1]);
 		if (found == 1) {
 			error = take_operand(options, optarg);
+			/* From its first word on, the command line is the job's. */
+			if (options->command == &run_command && options->operands)
+				break;
 			continue;
 		}
 		enum option_id id = found == 'o'   ? OUTPUT
@@ -206,7 +294,8 @@ static struct error *read_arguments(int argc, char **argv, struct options *optio
 
 struct error *options_parse(int argc, char **argv, struct options *ret)
 {
-	*ret = (struct options){.render = render_text,
+	*ret = (struct options){.destination.render = render_text,
+				.watchdog.kill_after = 3L * SECOND,
 				.look = {.children = true,
 					 .watch = 250L * MILLISECOND,
 					 .core.max_size = 1ULL << 40}};
@@ -222,7 +311,13 @@ struct error *options_parse(int argc, char **argv, struct options *ret)
 		if (given[i] && !(rows[i].commands & (int)ret->command->id))
 			return usage_error(error_new("--%s does not apply to %s", rows[i].name,
 						     ret->command->name));
-	ret->look.all_lines = ret->all_frames || ret->render != render_text;
+	renderer *render = ret->destination.render;
+	/* A flame graph needs samples, and a job that has run out of time is worth them. */
+	if (!given[WATCH] && (ret->command == &run_command || render == render_folded))
+		ret->look.watch = SECOND;
+	ret->look.comparable = render == render_json || ret->watchdog.artifacts;
+	if (ret->look.all_frames || ret->look.comparable || render == render_html)
+		ret->look.lines = LINES_ALL;
 	return NULL;
 }
 
@@ -238,11 +333,14 @@ void options_print_help(const struct command *command)
 		if (command && !(row->commands & (int)command->id))
 			continue;
 		const char *letter = row->letter ? text_format("-%c, ", row->letter) : "";
-		printf("  %-20s%s\n",
+		printf("  %-22s%s\n",
 		       text_format("%s--%s %s", letter, row->name, row->argument ?: ""),
 		       row->purpose);
 	}
-	puts("\nExit status: 0 running or waiting, 1 deadlock or crashed, 2 no report.\nSee "
-	     "pyhang(1) for "
-	     "more.");
+	if (command != &run_command)
+		puts("\nExit status: 0 running or waiting, 1 deadlock or crashed, 2 no report.");
+	if (!command || command == &run_command)
+		puts("\nExit status of run: the command's own; 124 if it was ended, 125 if pyhang "
+		     "failed.");
+	puts("See pyhang(1) for more.");
 }

@@ -80,16 +80,11 @@ static struct suspect *find_suspects(struct subject **subjects, const struct rep
 	return in_doubt ? suspects : NULL;
 }
 
-static bool has_new_child(struct subject **subjects, const struct subject *parent,
-			  const struct descendant *children)
+static bool has_new_child(const struct subject *parent, const struct descendant *unseen)
 {
-	FOR_EACH (child, children) {
-		bool known = child->parent != parent->process->pid;
-		FOR_EACH (subject, known ? NULL : subjects)
-			known |= (*subject)->process->pid == child->pid;
-		if (!known)
+	FOR_EACH (child, unseen)
+		if (child->parent == parent->process->pid)
 			return true;
-	}
 	return false;
 }
 
@@ -97,9 +92,10 @@ static bool has_new_child(struct subject **subjects, const struct subject *paren
 static struct map read_again(struct subject **subjects)
 {
 	struct scene **scenes = NULL;
-	pid_t *first = NULL;
-	arrput(first, subjects[0]->process->pid);
-	const struct descendant *children = arrlen(subjects) > 1 ? live_descendants(first) : NULL;
+	pid_t *pids = NULL;
+	FOR_EACH (subject, subjects)
+		arrput(pids, (*subject)->process->pid);
+	const struct descendant *unseen = arrlen(subjects) > 1 ? live_descendants(pids) : NULL;
 	FOR_EACH (next, subjects) {
 		struct subject *subject = *next;
 		if (subject->ended)
@@ -107,8 +103,7 @@ static struct map read_again(struct subject **subjects)
 		subject->process->threads_complete &= live_has_no_new_thread(subject->process);
 		live_forget(subject->process);
 		struct scene *scene = scene_read_again(subject->scene);
-		scene->children_seen =
-			subject->children_seen && !has_new_child(subjects, subject, children);
+		scene->children_seen = subject->children_seen && !has_new_child(subject, unseen);
 		scene->one_of_many = subject->one_of_many;
 		waits_decode(scene);
 		arrput(scenes, scene);

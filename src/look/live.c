@@ -1,6 +1,8 @@
 /* Looks at live processes: once, and again while something moves and nothing is proven. */
 #include "subject.h"
 
+#include <sys/resource.h>
+
 enum {
 	FURTHER_LOOKS = 2,
 	FEW_PROCESSES = 8,
@@ -13,15 +15,20 @@ static void copy_python(void *context)
 		python_copy(subject->python);
 }
 
+struct error *subject_pause(struct subject *subject)
+{
+	/* A frozen thread might not stop, and then not be let go, until it is thawed. */
+	return live_pause(subject->process,
+			  subject->vitals.frozen ? STOP_NONE : subject->options->stop, copy_python,
+			  subject);
+}
+
 /* @p cgroups is shared by the looks of one round. */
 static struct error *look_once(struct subject *subject, struct map *cgroups)
 {
 	struct process *process = subject->process;
 	subject->vitals = live_vitals(process, cgroups);
-	/* A frozen thread might not stop, and then not be let go, until it is thawed. */
-	struct error *error =
-		live_pause(process, subject->vitals.frozen ? STOP_NONE : subject->options->stop,
-			   copy_python, subject);
+	struct error *error = subject_pause(subject);
 	if (error)
 		return error;
 	process->stopped |= subject->vitals.frozen;
@@ -46,6 +53,8 @@ static struct error *first_look(pid_t pid, const struct look_options *options,
 	/* A process that works in bursts may be asleep at the very moment of the pause. */
 	used = live_processor_time(process) - used;
 	(*ret)->busy = used > (clock_now() - start) / 4;
+	if (options->comparable)
+		(*ret)->runs_before = live_thread_runs(process);
 	return look_once(*ret, cgroups);
 }
 
@@ -83,7 +92,10 @@ static void watch(struct subject **subjects, int64_t duration, struct report *re
 	}
 	int64_t start = clock_now();
 	for (int look = 1; watched && look <= FURTHER_LOOKS && !is_proven(report); look++) {
-		clock_sleep(start + duration * look / FURTHER_LOOKS - clock_now());
+		int64_t due = start + duration * look / FURTHER_LOOKS;
+		if (duration >= SAMPLING_WATCH)
+			sample_until(watched, due);
+		clock_sleep(due - clock_now());
 		struct map cgroups = {0};
 		FOR_EACH (next, watched) {
 			struct subject *subject = *next;
@@ -97,35 +109,65 @@ static void watch(struct subject **subjects, int64_t duration, struct report *re
 	}
 }
 
-static void add_descendants(const pid_t *pids, const struct look_options *options,
-			    struct map *cgroups, struct subject ***subjects)
+/* Returns the reason why the first member that was left out could not be read. */
+static struct error *add_members(const struct descendant *members,
+				 const struct look_options *options, struct map *cgroups,
+				 struct subject ***subjects)
 {
 	struct map by_pid = {0};
+	struct error **errors = NULL;
 	FOR_EACH (subject, *subjects) {
 		(*subject)->children_seen = true;
 		map_put(&by_pid, (uint64_t)(*subject)->process->pid, *subject);
 	}
-	FOR_EACH (child, live_descendants(pids)) {
+	FOR_EACH (child, members) {
 		struct subject *subject, *parent = map_get(&by_pid, (uint64_t)child->parent);
 		if (map_get(&by_pid, (uint64_t)child->pid))
 			continue;
 		struct error *error =
 			first_look(child->pid, options, arrlen(*subjects), cgroups, &subject);
 		if (!error) {
-
 			subject->children_seen = true;
 			map_put(&by_pid, (uint64_t)child->pid, subject);
 			arrput(*subjects, subject);
 			continue;
 		}
-		if (!error->gone)
-			process_warn((*subjects)[0]->process, error->message);
+		arrput(errors, error);
 		if (parent)
 			parent->children_seen = false;
 		if (parent && child->is_zombie)
 			arrput(parent->unreaped,
 			       ((struct unreaped){child->pid, child->name, child->exit_status}));
 	}
+	FOR_EACH (error, errors)
+		if (*subjects && !(*error)->gone)
+			process_warn((*subjects)[0]->process, (*error)->message);
+	return errors ? errors[0] : NULL;
+}
+
+static uint64_t runs_of(const struct map *runs, pid_t tid)
+{
+	const uint64_t *count = map_get(runs, (uint64_t)tid);
+	return count ? *count : 0;
+}
+
+static struct report finish(struct subject **subjects, const struct look_options *options)
+{
+	struct report report = confirmed_report(subjects);
+	if (options->watch && !is_proven(&report))
+		watch(subjects, options->watch, &report);
+	FOR_EACH (next, subjects) {
+		const struct subject *subject = *next;
+		struct map runs =
+			options->comparable ? live_thread_runs(subject->process) : (struct map){0};
+		FOR_EACH (thread, subject->report.threads) {
+			thread->samples = map_get(&subject->samples, (uint64_t)thread->tid);
+			thread->runs_before = runs_of(&subject->runs_before, thread->tid);
+			thread->runs_after = runs_of(&runs, thread->tid);
+		}
+	}
+	report.time = clock_date();
+	return report;
 }
 
 struct error *look_at_processes(const pid_t *pids, const struct look_options *options,
@@ -144,9 +186,27 @@ struct error *look_at_processes(const pid_t *pids, const struct look_options *op
 	if (!subjects)
 		return error_new("no process to look at");
 	if (options->children)
-		add_descendants(pids, options, &cgroups, &subjects);
-	*ret = confirmed_report(subjects);
-	if (options->watch && !is_proven(ret))
-		watch(subjects, options->watch, ret);
+		add_members(live_descendants(pids), options, &cgroups, &subjects);
+	*ret = finish(subjects, options);
 	return NULL;
+}
+
+struct error *look_at_family(const struct descendant *members, const struct look_options *options,
+			     struct report *ret)
+{
+	struct subject **subjects = NULL;
+	struct error *error = add_members(members, options, &(struct map){0}, &subjects);
+	if (!subjects)
+		return error ?: error_new("no process to look at");
+	*ret = finish(subjects, options);
+	return NULL;
+}
+
+void allow_many_files(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
 }

@@ -16,7 +16,9 @@ struct subject *subject_create(struct process *process, const struct look_option
 static const struct frame **describe(const struct subject *subject, struct site *site)
 {
 	const struct frame **bare = native_describe(subject->native, site, false);
-	bool shown = subject->options->all_lines || bare[0]->origin != ORIGIN_RUNTIME;
+	enum line_detail lines = subject->options->lines;
+	bool shown =
+		lines == LINES_ALL || (lines == LINES_SHOWN && bare[0]->origin != ORIGIN_RUNTIME);
 	return shown ? native_describe(subject->native, site, true) : bare;
 }
 
@@ -51,8 +53,8 @@ static void add_native_frames(const struct subject *subject, const struct native
 		       with_variables(described[i], i < arrlen(variables) ? variables[i] : NULL));
 }
 
-static void add_frames(const struct subject *subject, const struct actor *actor,
-		       struct thread_report *report)
+void subject_add_frames(const struct subject *subject, const struct actor *actor,
+			struct thread_report *report)
 {
 	const struct frame **frames = NULL;
 	size_t own = SIZE_MAX;
@@ -96,6 +98,8 @@ static struct thread_report thread_report(const struct subject *subject, const s
 		.system_time = thread->system_time,
 		.cuda_call = actor->cuda.call ? arrlast(describe(subject, actor->cuda.call)) : NULL,
 		.in_cuda_callback = actor->cuda.in_callback,
+		.work = actor_work(actor),
+		.main_task = actor->main_task,
 
 		.stack_complete = actor->stack.complete,
 		.stack_scanned = actor->stack.scanned,
@@ -130,6 +134,7 @@ void subject_think(struct subject *subject)
 		.host = process->host,
 		.pid = process->pid,
 		.parent = process->parent,
+		.started = process->started,
 		.command = process->command,
 		.is_python = python,
 		.python_version = python ? python->version : NULL,
@@ -139,7 +144,7 @@ void subject_think(struct subject *subject)
 	};
 	FOR_EACH (actor, subject->scene->actors) {
 		arrput(subject->report.threads, thread_report(subject, actor));
-		add_frames(subject, actor, &arrlast(subject->report.threads));
+		subject_add_frames(subject, actor, &arrlast(subject->report.threads));
 	}
 	FOR_EACH (task, subject->scene->tasks)
 		arrput(subject->report.tasks, task_report(subject, task));

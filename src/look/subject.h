@@ -20,11 +20,18 @@ struct subject {
 	int looks;
 	int64_t watched_since;
 	struct map histories;
+	struct map runs_before;	  /**< As live_thread_runs() gives them. */
+	struct map samples;	  /**< From a thread id to an array. */
+	struct map sample_places; /**< From the hash of a sample to its index there. */
 };
 
 struct subject *subject_create(struct process *process, const struct look_options *options);
 /** Reads the process's current snapshot into the scene, the waits and the report. */
 void subject_think(struct subject *subject);
+void subject_add_frames(const struct subject *subject, const struct actor *actor,
+			struct thread_report *report);
+/** Takes a new snapshot of a live process. */
+struct error *subject_pause(struct subject *subject);
 /** Gives each of the subjects, an array, its waits, with those that lead to the others. */
 void subjects_link(struct subject **subjects);
 /** Joins the subjects, an array, into one analysed report. */
@@ -37,3 +44,5 @@ void motion_start_watch(struct subject *subject);
 /** Marks as moved the deadlocked waits that do not hold up when read again; false if none had to
  * be. */
 bool motion_confirm(struct subject **subjects, const struct report *report);
+/** Samples the stacks of the subjects, an array, until that time. */
+void sample_until(struct subject **subjects, int64_t deadline);

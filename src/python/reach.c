@@ -228,8 +228,9 @@ static void link_frame(struct reach *reach, struct node *from, const struct pyth
 			link_to(reach, from, cell_contents(python, frame_slot(python, frame, i)),
 				names[i]);
 	addr_t *operands = frame_operands(python, frame);
-	FOR_EACH (operand, operands)
-		if (!object_is(python, *operand, "module"))
+	/* A stale slot often had a call's keywords, whose memory has since gone to another dict. */
+FOR_EACH (operand, operands)
+		if (!MATCHES(object_type(python, *operand)->name, "module", "dict"))
 			link_to(reach, from, *operand, NULL);
 	arrfree(operands);
 }

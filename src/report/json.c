@@ -3,7 +3,10 @@
 
 #include <jansson.h>
 
-enum { SCHEMA = 1 };
+struct writer {
+	struct map frames;     /* A thousand threads mostly stand in the same few. */
+	struct map tasks, ids; /* From an actor id to the task, and to its number in this report. */
+};
 
 #define ARRAY_OF(array, item, value)                                                               \
 	({                                                                                         \
@@ -42,21 +45,49 @@ static json_t *new_frame(const struct frame *frame)
 			 frame->origin == ORIGIN_RUNTIME);
 }
 
-/* A thousand threads mostly stand in the same few frames. */
-static json_t *frame_json(struct map *made, const struct frame *frame)
+static json_t *frame_json(struct writer *writer, const struct frame *frame)
 {
-	json_t *json = map_get(made, (uintptr_t)frame);
+	json_t *json = map_get(&writer->frames, (uintptr_t)frame);
 	if (json)
 		return json_incref(json);
 	json = new_frame(frame);
+	json_object_set_new(json, "origin", text(origin_name(frame->origin)));
 	if (frame->variables)
 		json_object_set_new(json, "locals",
 				    ARRAY_OF(frame->variables, variable,
 					     json_pack("{so so sb}", "name", text(variable->name),
 						       "value", text(variable->value), "argument",
 						       variable->is_argument)));
-	map_put(made, (uintptr_t)frame, json);
+	map_put(&writer->frames, (uintptr_t)frame, json);
 	return json;
+}
+
+static json_t *task_id(const struct writer *writer, actor_id id)
+{
+	const size_t *number = map_get(&writer->ids, (uint64_t)id);
+	return number ? json_integer((json_int_t)*number) : json_null();
+}
+
+static json_t *work_json(const struct work *work)
+{
+	if (!work)
+		return json_null();
+	return json_pack("{so so so so}", "kind", text(work->kind), "name", text(work->name),
+			 "phase", text(work->phase), "worker", text(work->worker));
+}
+
+static json_t *sample_json(const struct sample *sample)
+{
+	return json_pack("{ss sI so so so so}", "state", sample_state_name(sample->state), "count",
+			 (json_int_t)sample->count, "place", text(sample->place), "source",
+			 text(sample->source), "native", text(sample->native), "calls",
+			 ARRAY_OF(sample->calls, call, text(*call)));
+}
+
+static json_t *merged(json_t *object, json_t *more)
+{
+	json_object_update_new(object, more);
+	return object;
 }
 
 static json_t *cuda_json(const struct thread_report *thread)
@@ -67,10 +98,10 @@ static json_t *cuda_json(const struct thread_report *thread)
 			 thread->in_cuda_callback);
 }
 
-static json_t *thread_json(struct map *made, const struct thread_report *thread)
+static json_t *thread_json(struct writer *writer, const struct thread_report *thread)
 {
-	return json_pack(
-		"{si si so so so so sb sb s{so so so} so sb sb so sI so}", "tid", thread->tid,
+	json_t *json = json_pack(
+		"{si si so so so so sb sb s{so so so} so sb sb so sI}", "tid", thread->tid,
 		"namespace_tid", thread->inner_tid, "name", text(thread->name), "state",
 		json_stringn(&thread->state, 1), "activity", text(thread->activity), "housekeeping",
 		text(thread->housekeeping), "holds_gil", thread->holds_gil, "working",
@@ -80,17 +111,26 @@ static json_t *thread_json(struct map *made, const struct thread_report *thread)
 		"cuda", cuda_json(thread), "stack_complete", thread->stack_complete,
 		"stack_scanned", thread->stack_scanned, "kernel_stack",
 		ARRAY_OF(thread->kernel_stack, function, text(*function)), "inherited_frames",
-		(json_int_t)thread->inherited_frames, "frames",
-		ARRAY_OF(thread->frames, frame, frame_json(made, *frame)));
+		(json_int_t)thread->inherited_frames);
+	json_t *runs = thread->runs_after ? json_pack("[I I]", (json_int_t)thread->runs_before,
+						      (json_int_t)thread->runs_after)
+					  : json_null();
+	return merged(json,
+		      json_pack("{sb so so so so so so}", "idle", thread->idle, "work",
+				work_json(thread->work), "main_task_id",
+				task_id(writer, thread->main_task), "runs", runs, "motion",
+				text(motion_name(thread->motion)), "samples",
+				ARRAY_OF(thread->samples, sample, sample_json(sample)), "frames",
+				ARRAY_OF(thread->frames, frame, frame_json(writer, *frame))));
 }
 
-static json_t *task_json(struct map *made, const struct thread_report *task)
+static json_t *task_json(struct writer *writer, const struct thread_report *task)
 {
-	return json_pack("{so ss so so so}", "name", text(task->name), "kind",
-			 task->kind == ACTOR_TASK ? "asyncio" : "greenlet", "thread",
-			 task->tid ? json_integer(task->tid) : json_null(), "activity",
-			 text(task->activity), "frames",
-			 ARRAY_OF(task->frames, frame, frame_json(made, *frame)));
+	return json_pack(
+		"{so so ss so so so}", "id", task_id(writer, task->id), "name", text(task->name),
+		"kind", task->kind == ACTOR_TASK ? "asyncio" : "greenlet", "thread",
+		task->tid ? json_integer(task->tid) : json_null(), "activity", text(task->activity),
+		"frames", ARRAY_OF(task->frames, frame, frame_json(writer, *frame)));
 }
 
 static json_t *crash_json(const struct crash *crash)
@@ -109,31 +149,33 @@ static json_t *missing_json(const struct missing_file *file)
 	return json_pack("{so so}", "path", text(file->path), "build_id", text(file->build_id));
 }
 
-static json_t *process_json(struct map *made, const struct process_report *process)
+static json_t *process_json(struct writer *writer, const struct process_report *process)
 {
 	json_t *python = process->is_python
 				 ? json_pack("{so sb}", "version", text(process->python_version),
 					     "free_threaded", process->free_threaded)
 				 : json_null();
-	return json_pack("{so si si so so ss so so so sb sb so so}", "host", text(process->host),
-			 "pid", process->pid, "parent", process->parent, "command",
-			 ARRAY_OF(process->command, word, text(*word)), "python", python, "source",
-			 process->from_core ? "core" : "live", "signal", text(process->signal),
-			 "crash", crash_json(process->crash), "missing_files",
-			 ARRAY_OF(process->missing_files, file, missing_json(file)), "stopped",
-			 process->stopped, "forked", process->forked, "threads",
-			 ARRAY_OF(process->threads, thread, thread_json(made, thread)), "tasks",
-			 ARRAY_OF(process->tasks, task, task_json(made, task)));
+	return json_pack(
+		"{so si si so so so ss so so so sb sb so so}", "host", text(process->host), "pid",
+		process->pid, "parent", process->parent, "started",
+		process->started ? json_integer((json_int_t)process->started) : json_null(),
+		"command", ARRAY_OF(process->command, word, text(*word)), "python", python,
+		"source", process->from_core ? "core" : "live", "signal", text(process->signal),
+		"crash", crash_json(process->crash), "missing_files",
+		ARRAY_OF(process->missing_files, file, missing_json(file)), "stopped",
+		process->stopped, "forked", process->forked, "threads",
+		ARRAY_OF(process->threads, thread, thread_json(writer, thread)), "tasks",
+		ARRAY_OF(process->tasks, task, task_json(writer, task)));
 }
 
 /* A task stands in the lists of ids as the thread that it runs on. */
-static void add_tasks(json_t *json, const struct map *tasks, const struct wait *wait)
+static void add_tasks(json_t *json, const struct writer *writer, const struct wait *wait)
 {
-	const struct thread_report *waiter = map_get(tasks, (uint64_t)wait->actor);
+	const struct thread_report *waiter = map_get(&writer->tasks, (uint64_t)wait->actor);
 	json_t *names = json_array();
 	pid_t *threads = NULL;
 	FOR_EACH (id, wait->holders) {
-		const struct thread_report *holder = map_get(tasks, (uint64_t)*id);
+		const struct thread_report *holder = map_get(&writer->tasks, (uint64_t)*id);
 		json_array_append_new(names, text(holder->name));
 		if (holder->tid && !CONTAINS(threads, holder->tid))
 			arrput(threads, holder->tid);
@@ -141,9 +183,12 @@ static void add_tasks(json_t *json, const struct map *tasks, const struct wait *
 	json_object_set_new(json, "holders", ARRAY_OF(threads, tid, json_integer(*tid)));
 	json_object_set_new(json, "task", text(waiter->name));
 	json_object_set_new(json, "holder_tasks", names);
+	json_object_set_new(json, "task_id", task_id(writer, wait->actor));
+	json_object_set_new(json, "holder_task_ids",
+			    ARRAY_OF(wait->holders, id, task_id(writer, *id)));
 }
 
-static json_t *wait_json(struct map *made, const struct map *tasks, const struct wait *wait)
+static json_t *wait_json(struct writer *writer, const struct wait *wait)
 {
 	const struct resource *resource = &wait->resource;
 	json_t *json = json_pack(
@@ -151,49 +196,74 @@ static json_t *wait_json(struct map *made, const struct map *tasks, const struct
 		text(resource->kind), "name", text(resource->name ?: resource->label), "address",
 		address(resource->address), "description", text(resource->label), "holders",
 		ARRAY_OF(wait->holders, holder, json_integer(*holder)), "timed", wait->timed,
-		"certainty", certainty_name(wait->proven && !wait->moved), "evidence",
-		text(wait->evidence), "taken_at",
-		wait->taken_at ? frame_json(made, wait->taken_at) : json_null(), "deadlocked",
-		wait->deadlocked);
+		"certainty", certainty_name(wait_is_proven(wait)), "evidence", text(wait->evidence),
+		"taken_at", wait->taken_at ? frame_json(writer, wait->taken_at) : json_null(),
+		"deadlocked", wait->deadlocked);
 	if (wait->actor < 0)
-		add_tasks(json, tasks, wait);
+		add_tasks(json, writer, wait);
 	return json;
 }
 
-static json_t *step_json(const struct step *step)
+static json_t *step_json(const struct writer *writer, const struct step *step)
 {
-	return json_pack("{si so so so}", "thread", step->tid, "subject", text(step->subject),
-			 "predicate", text(step->predicate), "details",
+	return json_pack("{si so so so so}", "thread", step->tid, "task_id",
+			 task_id(writer, step->actor), "subject", text(step->subject), "predicate",
+			 text(step->predicate), "details",
 			 ARRAY_OF(step->details, detail,
 				  json_pack("{so so}", "place", text(detail->place), "source",
 					    text(detail->source))));
 }
 
-static json_t *finding_json(const struct finding *finding)
+static json_t *finding_json(const struct writer *writer, const struct finding *finding)
 {
-	return json_pack(
-		"{ss ss ss so so so so so so}", "pattern", finding->pattern, "certainty",
-		certainty_name(finding->proven), "severity", severity_name(finding->severity),
-		"threads", ARRAY_OF(finding->threads, tid, json_integer(*tid)), "summary",
-		text(finding->summary), "advice", text(finding->advice), "evidence",
-		text(finding->evidence), "steps", ARRAY_OF(finding->steps, step, step_json(step)),
-		"stuck_behind", ARRAY_OF(finding->stuck_behind, tid, json_integer(*tid)));
+	return json_pack("{ss ss ss so so so so so so}", "pattern", finding->pattern, "certainty",
+			 certainty_name(finding->proven), "severity",
+			 severity_name(finding->severity), "threads",
+			 ARRAY_OF(finding->threads, tid, json_integer(*tid)), "summary",
+			 text(finding->summary), "advice", text(finding->advice), "evidence",
+			 text(finding->evidence), "steps",
+			 ARRAY_OF(finding->steps, step, step_json(writer, step)), "stuck_behind",
+			 ARRAY_OF(finding->stuck_behind, tid, json_integer(*tid)));
+}
+
+static json_t *trigger_json(const struct trigger *trigger)
+{
+	if (!trigger)
+		return json_null();
+	return json_pack("{so so sb so}", "reason", text(trigger->reason), "text",
+			 text(trigger->text), "ends_job", trigger->ends_job, "thread",
+			 trigger->thread ? json_integer(trigger->thread) : json_null());
+}
+
+static json_t *comparison_json(const struct comparison *comparison)
+{
+	if (!comparison)
+		return json_null();
+	return json_pack("{sf so}", "seconds", comparison->seconds, "ended",
+			 ARRAY_OF(comparison->ended, thread, text(*thread)));
 }
 
 void render_json(const struct report *report, const struct render_options *options, FILE *out)
 {
-	struct map made = {0}, tasks = {0};
-	FOR_EACH (process, report->processes)
-		FOR_EACH (task, process->tasks)
-			map_put(&tasks, (uint64_t)task->id, task);
+	struct writer writer = {0};
+	size_t count = 0;
+	FOR_EACH (process, report->processes) {
+		FOR_EACH (task, process->tasks) {
+			map_put(&writer.tasks, (uint64_t)task->id, task);
+			map_put(&writer.ids, (uint64_t)task->id, NEW(size_t, ++count));
+		}
+	}
 	json_t *json = json_pack(
-		"{si ss so so so so}", "schema", SCHEMA, "verdict", verdict_name(report->verdict),
-		"findings", ARRAY_OF(report->findings, finding, finding_json(finding)), "waits",
-		ARRAY_OF(report->waits, wait, wait_json(&made, &tasks, wait)), "processes",
-		ARRAY_OF(report->processes, process, process_json(&made, process)), "warnings",
+		"{si ss so so so so so so so}", "schema", REPORT_SCHEMA, "verdict",
+		verdict_name(report->verdict), "time",
+		report->time ? json_real(report->time) : json_null(), "trigger",
+		trigger_json(report->trigger), "comparison", comparison_json(report->comparison),
+		"findings", ARRAY_OF(report->findings, finding, finding_json(&writer, finding)),
+		"waits", ARRAY_OF(report->waits, wait, wait_json(&writer, wait)), "processes",
+		ARRAY_OF(report->processes, process, process_json(&writer, process)), "warnings",
 		ARRAY_OF(report->warnings, warning, text(*warning)));
 	/* ASCII, because JSON lets C1 controls through, and it too ends up on terminals. */
-	json_dumpf(json, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+	json_dumpf(json, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(13));
 	fputc('\n', out);
 	json_decref(json);
 }

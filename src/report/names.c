@@ -25,3 +25,31 @@ const char *certainty_name(bool proven)
 {
 	return proven ? "proven" : "likely";
 }
+
+const char *origin_name(enum frame_origin origin)
+{
+	static const char *const names[] = {
+		[ORIGIN_USER] = "user",	      [ORIGIN_PACKAGE] = "package",
+		[ORIGIN_STDLIB] = "stdlib",   [ORIGIN_LIBRARY] = "library",
+		[ORIGIN_RUNTIME] = "runtime",
+	};
+	return names[origin];
+}
+
+const char *sample_state_name(enum sample_state state)
+{
+	static const char *const names[] = {
+		[SAMPLE_RUNNING] = "running", [SAMPLE_GIL] = "gil", [SAMPLE_WAITING] = "waiting"};
+	return names[state];
+}
+
+const char *motion_name(enum motion motion)
+{
+	static const char *const names[] = {
+		[MOTION_NONE] = "unmoved",
+		[MOTION_IN_PLACE] = "in-place",
+		[MOTION_MOVED] = "moved",
+		[MOTION_NEW] = "new",
+	};
+	return names[motion];
+}

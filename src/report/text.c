@@ -7,6 +7,7 @@ enum {
 	PAGE_WIDTH = 100,
 	MAX_FINDINGS = 8,
 	MAX_STEPS = 12,
+	MAX_WORKS = 16,
 	MAX_PLACE_COLUMN = 56,
 	MAX_SOURCE = 120
 };
@@ -24,6 +25,12 @@ void page_put(const struct page *page, enum style style, const char *text)
 void page_end_line(const struct page *page)
 {
 	fputc('\n', page->out);
+}
+
+void page_line(const struct page *page, enum style style, const char *text)
+{
+	page_put(page, *text ? style : PLAIN, text);
+	page_end_line(page);
 }
 
 static int width_of(const char *text)
@@ -46,24 +53,6 @@ void page_details(const struct page *page, const struct detail *details, const c
 		}
 		page_end_line(page);
 	}
-}
-
-const char *process_label(const struct process_report *process)
-{
-	if (!process->is_python)
-		return text_format("pid %d", process->pid);
-	return text_format("pid %d, Python %s%s", process->pid,
-			   process->python_version ?: "of unknown version",
-			   process->free_threaded ? " free-threaded" : "");
-}
-
-static const struct process_report *process_with(const struct report *report, pid_t tid)
-{
-	FOR_EACH (process, report->processes)
-		FOR_EACH (thread, process->threads)
-			if (thread->tid == tid)
-				return process;
-	return report->processes;
 }
 
 static void put_note(const struct page *page, enum style style, const char *label, const char *text)
@@ -90,17 +79,11 @@ static void put_headline(const struct page *page, const struct finding *finding)
 {
 	static const enum style styles[] = {
 		[SEVERITY_FATAL] = ALARM, [SEVERITY_SUSPECT] = CAUTION, [SEVERITY_INFO] = CALM};
-	const char *label = verdict_name(page->report->verdict);
-	static const char *const further[] = {[SEVERITY_FATAL] = "deadlock",
-					      [SEVERITY_SUSPECT] = "suspect",
-					      [SEVERITY_INFO] = "note"};
-	if (finding != page->report->findings)
-		label = further[finding->severity];
-	page_put(page, styles[finding->severity], text_format("%s: ", label));
+	page_put(page, styles[finding->severity],
+		 text_format("%s: ", finding_label(page->report, finding)));
 	page_put(page, BOLD, finding->summary);
 	page_put(page, FAINT,
-		 text_format("   (%s)",
-			     process_label(process_with(page->report, finding->threads[0]))));
+		 text_format("   (%s)", process_label(finding_process(page->report, finding))));
 	page_end_line(page);
 }
 
@@ -121,30 +104,33 @@ static void put_finding(const struct page *page, const struct finding *finding)
 		put_wrapped(page, BOLD, text_format("  %s: ", certainty_name(finding->proven)),
 			    finding->evidence);
 	if (finding->stuck_behind)
-		put_note(page, PLAIN, "  ",
-			 text_format("%s %s behind %s",
-				     text_plural(arrlenu(finding->stuck_behind), "more thread is",
-						 "more threads are"),
-				     finding->severity == SEVERITY_FATAL ? "stuck" : "waiting",
-				     arrlen(finding->steps) > 1 ? "these" : "it"));
+		put_note(page, PLAIN, "  ", finding_behind(finding));
 	put_wrapped(page, HELP, "  help: ", finding->advice);
 	page_end_line(page);
 }
 
-static void put_core_note(const struct page *page, const struct process_report *process)
+static void put_works(const struct page *page)
 {
-	const char *ending = process->signal
-				     ? text_format("%s came from outside, so this is no crash; ",
-						   process->signal)
-				     : "";
-	put_wrapped(page, BOLD, "note: ",
-		    text_format("%sa core shows no open files, no other processes and no motion",
-				ending));
+	struct running_work *works = running_works(page->report);
+	for (ptrdiff_t i = 0; i < MIN(arrlen(works), MAX_WORKS); i++)
+		put_note(page, works[i].at_fault ? ALARM : BOLD,
+			 works[i].at_fault ? "stuck: " : "running: ", running_work_text(&works[i]));
+	if (arrlen(works) > MAX_WORKS)
+		put_note(page, BOLD,
+			 "running: ", text_format("%td more", arrlen(works) - MAX_WORKS));
+	if (works)
+		page_end_line(page);
 }
 
 void render_text(const struct report *report, const struct render_options *options, FILE *out)
 {
 	const struct page page = {report, options, out};
+	if (report->comparison)
+		return page_comparison(&page);
+	if (report->trigger) {
+		put_note(&page, BOLD, "pyhang: ", report->trigger->text);
+		page_end_line(&page);
+	}
 	ptrdiff_t count = arrlen(report->findings);
 	for (ptrdiff_t i = 0; i < MIN(count, MAX_FINDINGS); i++) {
 		const struct finding *finding = &report->findings[i];
@@ -152,17 +138,20 @@ void render_text(const struct report *report, const struct render_options *optio
 			put_headline(&page, finding);
 		else
 			put_finding(&page, finding);
+		if (!i)
+			put_works(&page);
 	}
 	if (count > MAX_FINDINGS)
 		put_note(&page, BOLD, "note: ",
 			 text_format("--json has %td more findings", count - MAX_FINDINGS));
-	bool core_of_hang = report->processes->from_core && !report->processes->crash;
+	const char *core_of_hang = core_note(report);
 	if (core_of_hang)
-		put_core_note(&page, report->processes);
+		put_wrapped(&page, BOLD, "note: ", core_of_hang);
 	FOR_EACH (warning, report->warnings)
 		put_note(&page, CAUTION, "warning: ", *warning);
 	if (core_of_hang || report->warnings || count > MAX_FINDINGS ||
 	    (count > 1 && arrlast(report->findings).severity == SEVERITY_INFO))
 		page_end_line(&page);
+	page_samples(&page);
 	page_stacks(&page);
 }

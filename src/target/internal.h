@@ -32,7 +32,7 @@ struct proc_stat {
 	bool forked, kernel_thread;
 	int64_t user_time, system_time;
 	addr_t stack_start;
-	uint64_t major_faults;
+	uint64_t major_faults, started;
 	int exit_status;
 };
 

@@ -172,6 +172,7 @@ struct error *live_refresh(struct process *process)
 	if (stat.kernel_thread)
 		return error_new("%d is a kernel thread (%s)", process->pid, stat.name);
 	process->parent = stat.parent;
+	process->started = stat.started;
 	process->forked = stat.forked;
 	process->stopped = stat.state == 'T';
 	process->stack_start = stat.stack_start;

@@ -38,3 +38,17 @@ bool thread_unmoved(struct process *process, const struct thread *thread)
 	return proc_read_call(process->live, &now) && same_place(thread, &now) &&
 	       count_switches(process, thread) == thread->switches;
 }
+
+struct map live_thread_runs(const struct process *process)
+{
+	struct map runs = {0};
+	int directory = process->live->directory;
+	FOR_EACH (tid, proc_list(directory, "task")) {
+		char *line = proc_read(directory, text_format("task/%d/schedstat", *tid), NULL);
+		const char *last = line ? strrchr(line, ' ') : NULL;
+		if (last)
+			map_put(&runs, (uint64_t)*tid, NEW(uint64_t, strtoull(last, NULL, 10)));
+		arena_free(line);
+	}
+	return runs;
+}

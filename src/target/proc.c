@@ -54,6 +54,7 @@ bool proc_read_stat(int directory, const char *name, struct proc_stat *ret)
 		MAJOR_FAULTS = 12,
 		USER_TIME = 14,
 		SYSTEM_TIME = 15,
+		STARTED = 22,
 		STACK_START = 28,
 		EXIT_STATUS = 52
 	};
@@ -78,6 +79,7 @@ bool proc_read_stat(int directory, const char *name, struct proc_stat *ret)
 		.system_time = (int64_t)field[SYSTEM_TIME] * tick,
 		.stack_start = field[STACK_START],
 		.major_faults = field[MAJOR_FAULTS],
+		.started = field[STARTED],
 		.exit_status = (int)field[EXIT_STATUS],
 	};
 	return true;

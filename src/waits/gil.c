@@ -102,3 +102,12 @@ const struct wait *gil_gate(struct scene *scene, const struct actor *actor)
 				     gate->evidence, thread->tid);
 	return gate->proven ? gate : NULL;
 }
+
+bool actor_wants_gil(struct actor *actor)
+{
+	struct waiter waiter = waiter_of(actor->scene, actor);
+	FOR_EACH (gil, actor->scene->snapshot->gils)
+		if (wants(&waiter, *gil))
+			return true;
+	return false;
+}

@@ -158,6 +158,7 @@ void waits_relate(struct scene *scene)
 	struct wait *main_wait = scene->actors[0].wait;
 	if (main_wait && main_wait->interruptible) {
 		relations_find_handlers(relations);
+		main_wait->has_alarm = relations->alarm;
 		if (relations->alarm)
 			main_wait->certain = (struct release){RELEASE_ALONE};
 	}

@@ -51,6 +51,14 @@ static struct actor *host_of(const struct scene *scene, const struct python_task
 	return NULL;
 }
 
+static addr_t awaited_by_loop(const struct actor *host)
+{
+	FOR_EACH (frame, actor_frames(host))
+		if (frame_is(frame, "*/asyncio/base_events.py", "run_until_complete"))
+			return frame_get(host->scene->python, frame, "future");
+	return 0;
+}
+
 void scene_read_tasks(struct scene *scene)
 {
 	if (!scene->snapshot->interpreters)
@@ -61,7 +69,10 @@ void scene_read_tasks(struct scene *scene)
 		actor_id id =
 			-(actor_id)(hash_mix((uint64_t)scene->process->pid, task->address) >> 2) -
 			1;
-		arrput(scene->tasks, ((struct task){*task, id, host_of(scene, task)}));
+		struct actor *host = host_of(scene, task);
+		arrput(scene->tasks, ((struct task){*task, id, host}));
+		if (host && !task->is_greenlet && task->address == awaited_by_loop(host))
+			host->main_task = id;
 	}
 }
 

@@ -1,0 +1,36 @@
+/**
+ * Runs a command, and explains and ends it when it hangs.
+ *
+ *     supervisor --- lookout --- the job
+ *                 \- witness, relays
+ *
+ * The supervisor keeps the clock, passes signals on and ends the job. It never reads the job's
+ * memory, so no analysis can crash or stall it. The lookout does all the looking, and is the job's
+ * parent because Yama lets only ancestors look.
+ */
+#pragma once
+
+#include <pyhang/look.h>
+#include <pyhang/report.h>
+
+enum { EXIT_ENDED = 124, EXIT_OWN_FAILURE = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+enum deadlock_policy { DEADLOCK_AUTO, DEADLOCK_KILL, DEADLOCK_REPORT };
+
+/** Times are in nanoseconds, and a limit of 0 is none. */
+struct watchdog_options {
+	int64_t timeout, silence, test_timeout, kill_after;
+	enum deadlock_policy on_deadlock;
+	int report_signal;     /**< Or 0. */
+	const char *artifacts; /**< Or NULL. */
+};
+
+struct watchdog {
+	char *const *command; /**< Ends in NULL. */
+	struct watchdog_options options;
+	struct look_options look;
+	struct destination destination;
+};
+
+/** Gives the status to exit with. If a signal ended the job, pyhang dies of the same one. */
+struct error *watchdog_run(const struct watchdog *watchdog, int *status_ret);

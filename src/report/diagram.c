@@ -1,0 +1,139 @@
+/* The wait-for graph as boxes and arrows, and its text for Graphviz. */
+#include "view.h"
+
+enum { MAX_ARROWS_OF_A_WAIT = 4, MAX_DOT_LINE = 100 };
+
+struct diagram {
+	struct box **boxes; /* Array. */
+	struct map actors, by_actor, by_likeness;
+};
+
+static struct box *add_box(struct diagram *diagram, const struct thread_report *actor)
+{
+	const struct frame *line = thread_own_line(actor);
+	struct box *box =
+		NEW(struct box, .title = actor_label(actor), .doing = actor_doing(actor),
+		    .place = line ? frame_label(line) : NULL, .index = arrlenu(diagram->boxes));
+	arrput(box->actors, actor);
+	arrput(diagram->boxes, box);
+	map_put(&diagram->by_actor, (uint64_t)actor->id, box);
+	return box;
+}
+
+/* NULL for someone outside the report. */
+static struct box *box_of(struct diagram *diagram, actor_id id)
+{
+	const struct thread_report *actor = map_get(&diagram->actors, (uint64_t)id);
+	return map_get(&diagram->by_actor, (uint64_t)id) ?: actor ? add_box(diagram, actor) : NULL;
+}
+
+static void add_steps(struct diagram *diagram, const struct finding *finding)
+{
+	FOR_EACH (step, finding->steps) {
+		struct box *box = box_of(diagram, step->actor);
+		if (!box || box->finding)
+			continue;
+		box->finding = finding;
+		box->title = step->subject;
+		box->doing = step->predicate;
+	}
+}
+
+/* Who might end an idle worker's wait is only a guess, and would bury the rest in arrows. */
+static bool is_drawn(const struct diagram *diagram, const struct wait *wait)
+{
+	const struct thread_report *waiter = map_get(&diagram->actors, (uint64_t)wait->actor);
+	const struct box *box = map_get(&diagram->by_actor, (uint64_t)wait->actor);
+	return waiter && ((box && box->finding) ||
+			  (!waiter->idle && !waiter->housekeeping &&
+			   (wait->deadlocked || (wait_is_proven(wait) && wait->holders))));
+}
+
+static void add_waiter(struct diagram *diagram, const struct wait *wait)
+{
+	const struct thread_report *actor = map_get(&diagram->actors, (uint64_t)wait->actor);
+	struct box *box = map_get(&diagram->by_actor, (uint64_t)wait->actor);
+	uint64_t likeness = hash_mix(hash_text(wait->resource.label), wait->deadlocked);
+	FOR_EACH (holder, wait->holders)
+		likeness = hash_mix(likeness, (uint64_t)*holder);
+	if (!box && (box = map_get(&diagram->by_likeness, likeness))) {
+		arrput(box->actors, actor);
+		box->title = text_format("%s and %td more", actor_label(box->actors[0]),
+					 arrlen(box->actors) - 1);
+		map_put(&diagram->by_actor, (uint64_t)wait->actor, box);
+		return;
+	}
+	if (!box)
+		map_put(&diagram->by_likeness, likeness, box = add_box(diagram, actor));
+	box->deadlocked |= wait->deadlocked;
+	for (ptrdiff_t i = 0; i < MIN(arrlen(wait->holders), MAX_ARROWS_OF_A_WAIT); i++) {
+		struct arrow arrow = {box_of(diagram, wait->holders[i]), wait};
+		if (arrow.to && arrlen(box->actors) == 1)
+			arrput(box->arrows, arrow);
+	}
+}
+
+struct box **diagram_boxes(const struct report *report)
+{
+	struct diagram diagram = {0};
+	FOR_EACH (process, report->processes) {
+		FOR_EACH (thread, process->threads)
+			map_put(&diagram.actors, (uint64_t)thread->id, thread);
+		FOR_EACH (task, process->tasks)
+			map_put(&diagram.actors, (uint64_t)task->id, task);
+	}
+	FOR_EACH (finding, report->findings)
+		if (finding == report->findings || finding->severity != SEVERITY_INFO)
+			add_steps(&diagram, finding);
+	const struct wait **drawn = NULL;
+	FOR_EACH (wait, report->waits)
+		if (is_drawn(&diagram, wait))
+			arrput(drawn, wait);
+	/* Holders first, so that none of them is merged with others. */
+	FOR_EACH (wait, drawn)
+		for (ptrdiff_t i = 0; i < MIN(arrlen((*wait)->holders), MAX_ARROWS_OF_A_WAIT); i++)
+			box_of(&diagram, (*wait)->holders[i]);
+	FOR_EACH (wait, drawn)
+		add_waiter(&diagram, *wait);
+	return diagram.boxes;
+}
+
+/* Graphviz reads entities in a label too. */
+static void put_dot_text(const char *text, FILE *out)
+{
+	for (const char *next = text_shorten(text_printable(text), MAX_DOT_LINE); *next; next++) {
+		if (*next == '&')
+			fputs("&amp;", out);
+		else
+			fprintf(out, "%s%c", strchr("\"\\", *next) ? "\\" : "", *next);
+	}
+}
+
+static void put_dot_box(const struct box *box, FILE *out)
+{
+	fprintf(out, "\tn%zu [label=\"", box->index);
+	const char *lines[] = {box->title, box->doing, box->place};
+	for (size_t i = 0; i < COUNT_OF(lines) && lines[i]; i++) {
+		put_dot_text(lines[i], out);
+		fputs("\\l", out);
+	}
+	fprintf(out, "\"%s%s];\n", box->deadlocked ? ", color=red" : "",
+		box->finding ? ", penwidth=2" : "");
+	FOR_EACH (arrow, box->arrows) {
+		fprintf(out, "\tn%zu -> n%zu [label=\"", box->index, arrow->to->index);
+		put_dot_text(arrow->wait->resource.name ?: arrow->wait->resource.label, out);
+		fprintf(out, "\"%s%s];\n", arrow->wait->deadlocked ? ", color=red" : "",
+			wait_is_proven(arrow->wait) ? "" : ", style=dashed");
+	}
+}
+
+void render_dot(const struct report *report, const struct render_options *options, FILE *out)
+{
+	fprintf(out, "digraph waits {\n\tnode [shape=box];\n\tlabelloc=t;\n\tlabel=\"%s: ",
+		verdict_name(report->verdict));
+	put_dot_text(report->findings ? report->findings->summary : "", out);
+	fputs("\";\n", out);
+	FOR_EACH (box, diagram_boxes(report))
+		put_dot_box(*box, out);
+	fputs("}\n", out);
+}

@@ -1,0 +1,334 @@
+/*
+ * From a saved report back to the model. Whatever a key holds, the renderers get a value that they
+ * can show: a missing or mistyped one reads as empty.
+ */
+#include "json_read.h"
+
+#define EACH_IN(item, object, key)                                                                 \
+	for (size_t item##_at = 0; item##_at < json_array_size(json_object_get(object, key));      \
+	     item##_at++)                                                                          \
+		for (const json_t *item = json_array_get(json_object_get(object, key), item##_at); \
+		     item; item = NULL)
+
+/* The value of an enum that has the name under this key; else its first value. */
+#define NAMED(object, key, name_of, last)                                                          \
+	({                                                                                         \
+		int value_ = last;                                                                 \
+		while (value_ && !has_text(object, key, name_of(value_)))                          \
+			value_--;                                                                  \
+		value_;                                                                            \
+	})
+
+static const char *pooled(struct report_pool *pool, const json_t *json)
+{
+	const char *text = json_string_value(json);
+	uint64_t key = hash_mix(hash_text(text), json_string_length(json));
+	const char *known = text ? map_get(&pool->texts, key) : NULL;
+	if (!text || text_equals(known, text))
+		return known;
+	known = text_copy(text, strlen(text));
+	map_put(&pool->texts, key, known);
+	return known;
+}
+
+static const char *text_or_null(struct report_pool *pool, const json_t *object, const char *key)
+{
+	return pooled(pool, json_object_get(object, key));
+}
+
+static const char *text(struct report_pool *pool, const json_t *object, const char *key)
+{
+	return text_or_null(pool, object, key) ?: "";
+}
+
+static const char **texts(struct report_pool *pool, const json_t *object, const char *key)
+{
+	const char **list = NULL;
+	EACH_IN (item, object, key)
+		arrput(list, pooled(pool, item) ?: "");
+	return list;
+}
+
+static bool has_text(const json_t *object, const char *key, const char *wanted)
+{
+	return text_equals(json_string_value(json_object_get(object, key)), wanted);
+}
+
+static int32_t small(const json_t *json)
+{
+	return (int32_t)MIN(MAX(json_integer_value(json), 0), INT32_MAX);
+}
+
+static int32_t number(const json_t *object, const char *key)
+{
+	return small(json_object_get(object, key));
+}
+
+static double real(const json_t *object, const char *key, double otherwise)
+{
+	const json_t *json = json_object_get(object, key);
+	return json_is_number(json) ? json_number_value(json) : otherwise;
+}
+
+static int64_t nanoseconds(const json_t *object, const char *key)
+{
+	double seconds = real(object, key, -1);
+	return seconds < 0 || seconds > 1e9 ? -1 : (int64_t)(seconds * 1e6 + 0.5) * MICROSECOND;
+}
+
+static bool flag(const json_t *object, const char *key)
+{
+	return json_is_true(json_object_get(object, key));
+}
+
+static addr_t address(const json_t *object, const char *key)
+{
+	return strtoull(json_string_value(json_object_get(object, key)) ?: "", NULL, 16);
+}
+
+static pid_t *tids(const json_t *object, const char *key)
+{
+	pid_t *list = NULL;
+	EACH_IN (item, object, key)
+		arrput(list, small(item));
+	return list;
+}
+
+static const struct frame *read_frame(struct report_pool *pool, const json_t *json)
+{
+	struct frame frame = {.python = has_text(json, "kind", "python"),
+			      .inlined = flag(json, "inlined"),
+			      .origin = NAMED(json, "origin", origin_name, ORIGIN_RUNTIME),
+			      .function = text_or_null(pool, json, "function"),
+			      .file = text_or_null(pool, json, "file"),
+			      .line = number(json, "line"),
+			      .source = text_or_null(pool, json, "source"),
+			      .module = text_or_null(pool, json, "module"),
+			      .address = address(json, "address"),
+			      .offset = address(json, "offset")};
+	if (!frame.python && frame.origin < ORIGIN_LIBRARY)
+		frame.origin = flag(json, "runtime") ? ORIGIN_RUNTIME : ORIGIN_LIBRARY;
+	EACH_IN (variable, json, "locals")
+		arrput(frame.variables, ((struct variable){text(pool, variable, "name"),
+							   text(pool, variable, "value"),
+							   flag(variable, "argument")}));
+	uint64_t key = hash_mix(hash_mix(frame_hash(&frame), (uintptr_t)frame.module),
+				(uintptr_t)frame.source + 16UL * frame.origin + frame.inlined);
+	if (!map_get(&pool->frames, key))
+		map_put(&pool->frames, key, arena_copy(&frame, sizeof(frame)));
+	return map_get(&pool->frames, key);
+}
+
+static const struct frame **read_frames(struct report_pool *pool, const json_t *actor)
+{
+	const struct frame **frames = NULL;
+	arrsetcap(frames, json_array_size(json_object_get(actor, "frames")));
+	EACH_IN (frame, actor, "frames")
+		arrput(frames, read_frame(pool, frame));
+	return frames;
+}
+
+static void read_doings(struct report_pool *pool, const json_t *json, struct thread_report *thread)
+{
+	const json_t *work = json_object_get(json, "work"), *cuda = json_object_get(json, "cuda");
+	if (json_is_object(work))
+		thread->work =
+			NEW(struct work, text(pool, work, "kind"), text(pool, work, "name"),
+			    text_or_null(pool, work, "phase"), text_or_null(pool, work, "worker"));
+	if (json_is_object(cuda))
+		thread->cuda_call = NEW(struct frame, .function = text_or_null(pool, cuda, "call"));
+	thread->in_cuda_callback = flag(cuda, "in_callback");
+	EACH_IN (sample, json, "samples")
+		arrput(thread->samples,
+		       ((struct sample){NAMED(sample, "state", sample_state_name, SAMPLE_WAITING),
+					(size_t)number(sample, "count"),
+					texts(pool, sample, "calls"),
+					text_or_null(pool, sample, "place"),
+					text_or_null(pool, sample, "source"),
+					text_or_null(pool, sample, "native")}));
+}
+
+static struct thread_report read_thread(struct report_pool *pool, const json_t *json)
+{
+	const json_t *cpu = json_object_get(json, "cpu"), *runs = json_object_get(json, "runs");
+	char state = *text(pool, json, "state");
+	struct thread_report thread = {
+		.id = number(json, "tid"),
+		.tid = number(json, "tid"),
+		.inner_tid = number(json, "namespace_tid"),
+		.name = text(pool, json, "name"),
+		.state = state & 0x80 ? '?' : state,
+		.activity = text(pool, json, "activity"),
+		.housekeeping = text_or_null(pool, json, "housekeeping"),
+		.holds_gil = flag(json, "holds_gil"),
+		.idle = flag(json, "idle"),
+		.working = flag(json, "working"),
+		.kernel_stack = texts(pool, json, "kernel_stack"),
+		.inherited_frames = (size_t)number(json, "inherited_frames"),
+		.processor_share = real(cpu, "share", -1),
+		.user_time = nanoseconds(cpu, "user"),
+		.system_time = nanoseconds(cpu, "system"),
+		.frames = read_frames(pool, json),
+		.stack_complete = !json_is_false(json_object_get(json, "stack_complete")),
+		.stack_scanned = flag(json, "stack_scanned"),
+		.main_task = -number(json, "main_task_id"),
+		.runs_before = (uint64_t)json_integer_value(json_array_get(runs, 0)),
+		.runs_after = (uint64_t)json_integer_value(json_array_get(runs, 1)),
+		.motion = NAMED(json, "motion", motion_name, MOTION_NEW),
+	};
+	read_doings(pool, json, &thread);
+	return thread;
+}
+
+static struct thread_report read_task(struct report_pool *pool, const json_t *json)
+{
+	return (struct thread_report){.id = -(number(json, "id") ?: INT32_MAX),
+				      .kind = has_text(json, "kind", "greenlet") ? ACTOR_GREENLET
+										 : ACTOR_TASK,
+				      .tid = number(json, "thread"),
+				      .name = text(pool, json, "name"),
+				      .activity = text(pool, json, "activity"),
+				      .processor_share = -1,
+				      .user_time = -1,
+				      .frames = read_frames(pool, json),
+				      .stack_complete = true};
+}
+
+static const struct crash *read_crash(struct report_pool *pool, const json_t *json)
+{
+	if (!json_is_object(json))
+		return NULL;
+	return NEW(struct crash, .signal = text(pool, json, "signal"),
+		   .tid = number(json, "thread"), .cause = text(pool, json, "cause"),
+		   .has_address = json_is_string(json_object_get(json, "address")),
+		   .address = address(json, "address"),
+		   .exception = text_or_null(pool, json, "exception"),
+		   .message = text_or_null(pool, json, "message"));
+}
+
+static struct process_report read_process(struct report_pool *pool, const json_t *json)
+{
+	const json_t *python = json_object_get(json, "python");
+	struct process_report process = {
+		.host = text_or_null(pool, json, "host"),
+		.pid = number(json, "pid"),
+		.parent = number(json, "parent"),
+		.started = (uint64_t)json_integer_value(json_object_get(json, "started")),
+		.command = texts(pool, json, "command"),
+		.is_python = json_is_object(python),
+		.python_version = text_or_null(pool, python, "version"),
+		.free_threaded = flag(python, "free_threaded"),
+		.stopped = flag(json, "stopped"),
+		.forked = flag(json, "forked"),
+		.from_core = has_text(json, "source", "core"),
+		.signal = text_or_null(pool, json, "signal"),
+		.crash = read_crash(pool, json_object_get(json, "crash")),
+	};
+	EACH_IN (file, json, "missing_files")
+		arrput(process.missing_files,
+		       ((struct missing_file){text(pool, file, "path"),
+					      text_or_null(pool, file, "build_id")}));
+	EACH_IN (thread, json, "threads")
+		arrput(process.threads, read_thread(pool, thread));
+	EACH_IN (task, json, "tasks")
+		arrput(process.tasks, read_task(pool, task));
+	return process;
+}
+
+static struct wait read_wait(struct report_pool *pool, const json_t *json)
+{
+	const json_t *resource = json_object_get(json, "resource"),
+		     *taken = json_object_get(json, "taken_at");
+	int32_t task = number(json, "task_id");
+	struct wait wait = {
+		.waiter = number(json, "waiter"),
+		.actor = task ? -task : number(json, "waiter"),
+		.resource = {.kind = text(pool, resource, "kind"),
+			     .name = text_or_null(pool, resource, "name"),
+			     .label = text_or_null(pool, resource, "description")
+					      ?: text(pool, resource, "name"),
+			     .address = address(resource, "address")},
+		.timed = flag(json, "timed"),
+		.proven = has_text(json, "certainty", "proven"),
+		.evidence = text_or_null(pool, json, "evidence"),
+		.taken_at = json_is_object(taken) ? read_frame(pool, taken) : NULL,
+		.deadlocked = flag(json, "deadlocked"),
+	};
+	EACH_IN (holder, json, task ? "holder_task_ids" : "holders")
+		arrput(wait.holders, task ? -small(holder) : small(holder));
+	return wait;
+}
+
+static struct step read_step(struct report_pool *pool, const json_t *json)
+{
+	struct step step = {-number(json, "task_id") ?: number(json, "thread"),
+			    number(json, "thread"), text(pool, json, "subject"),
+			    text(pool, json, "predicate")};
+	EACH_IN (detail, json, "details")
+		arrput(step.details, ((struct detail){text(pool, detail, "place"),
+						      text_or_null(pool, detail, "source")}));
+	return step;
+}
+
+static struct finding read_finding(struct report_pool *pool, const json_t *json)
+{
+	struct finding finding = {.pattern = text(pool, json, "pattern"),
+				  .severity = NAMED(json, "severity", severity_name, SEVERITY_INFO),
+				  .proven = has_text(json, "certainty", "proven"),
+				  .threads = tids(json, "threads"),
+				  .summary = text(pool, json, "summary"),
+				  .advice = text(pool, json, "advice"),
+				  .evidence = text_or_null(pool, json, "evidence"),
+				  .stuck_behind = tids(json, "stuck_behind")};
+	EACH_IN (step, json, "steps")
+		arrput(finding.steps, read_step(pool, step));
+	return finding;
+}
+
+static void read_occasion(struct report_pool *pool, const json_t *json, struct report *report)
+{
+	const json_t *trigger = json_object_get(json, "trigger");
+	const json_t *comparison = json_object_get(json, "comparison");
+	report->time = real(json, "time", 0);
+	if (json_is_object(trigger))
+		report->trigger = NEW(struct trigger, text(pool, trigger, "reason"),
+				      text(pool, trigger, "text"), flag(trigger, "ends_job"),
+				      number(trigger, "thread"));
+	if (json_is_object(comparison))
+		report->comparison = NEW(struct comparison, real(comparison, "seconds", 0),
+					 texts(pool, comparison, "ended"));
+}
+
+static struct error *check_shape(const json_t *json, const struct report *report)
+{
+	json_int_t schema = json_integer_value(json_object_get(json, "schema"));
+	if (schema > REPORT_SCHEMA)
+		return error_with_help(
+			error_new("it has schema %lld, and this pyhang reads up to %d", schema,
+				  REPORT_SCHEMA),
+			"read it with the pyhang that wrote it, or a newer one");
+	if (schema < 1 || !has_text(json, "verdict", verdict_name(report->verdict)) ||
+	    !report->processes)
+		return error_new("it is JSON, but not a report of pyhang");
+	FOR_EACH (process, report->processes)
+		if (!process->threads)
+			return error_new("its process %d has no threads", process->pid);
+	return NULL;
+}
+
+struct error *report_from_json(struct report_pool *pool, const json_t *json, struct report *ret)
+{
+	struct report report = {.verdict = NAMED(json, "verdict", verdict_name, VERDICT_CRASHED),
+				.warnings = texts(pool, json, "warnings")};
+	EACH_IN (finding, json, "findings")
+		arrput(report.findings, read_finding(pool, finding));
+	EACH_IN (wait, json, "waits")
+		arrput(report.waits, read_wait(pool, wait));
+	EACH_IN (process, json, "processes")
+		arrput(report.processes, read_process(pool, process));
+	read_occasion(pool, json, &report);
+	struct error *error = check_shape(json, &report);
+	if (!error)
+		*ret = report;
+	return error;
+}

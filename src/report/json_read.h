@@ -1,0 +1,14 @@
+/* Between the files that hold saved reports and the model. */
+#pragma once
+
+#include <pyhang/report.h>
+
+#include <jansson.h>
+
+/** Equal texts and frames are kept once, however many reports have them. */
+struct report_pool {
+	struct map texts, frames;
+};
+
+/** The error's message goes on from the file's name. */
+struct error *report_from_json(struct report_pool *pool, const json_t *json, struct report *ret);

@@ -1,0 +1,104 @@
+/* What the renderers for people share: how the model is grouped, folded and worded. */
+#pragma once
+
+#include <pyhang/report.h>
+
+/** "pid 4121, Python 3.12.1" */
+const char *process_label(const struct process_report *process);
+/** "deadlock", "suspect", "note": the word before a finding's summary. */
+const char *finding_label(const struct report *report, const struct finding *finding);
+/** "14 more threads are stuck behind these", or NULL. */
+const char *finding_behind(const struct finding *finding);
+const struct process_report *finding_process(const struct report *report,
+					     const struct finding *finding);
+/** What a core of a hang cannot show; NULL for any other report. */
+const char *core_note(const struct report *report);
+
+/* Stacks. */
+
+struct stack_line {
+	struct detail detail;
+	const struct frame *frame; /**< NULL for a remark. */
+};
+
+/** Threads and tasks that stand at the same place. */
+struct group {
+	const struct thread_report **threads; /**< Array. */
+	size_t rank;
+};
+
+/** From each actor that is in a finding to its place there, a size_t. */
+struct map finding_ranks(const struct report *report);
+/** Arrays, in the order to show them in. */
+struct group **group_threads(const struct thread_report **actors, const struct map *ranks);
+struct stack_line *stack_lines(const struct thread_report *actor, bool all_frames);
+/** "MainThread" (4121) */
+const char *actor_label(const struct thread_report *actor);
+const char *actor_doing(const struct thread_report *actor);
+const char *group_subject(const struct thread_report **threads);
+/** The processor time of all of them, or NULL. */
+const char *group_time(const struct thread_report **threads);
+/** "test tests/test_pay.py::test_refund (call)" */
+const char *work_label(const struct work *work);
+
+struct running_work {
+	const struct process_report *process;
+	const struct thread_report *thread;
+	bool at_fault; /**< It is deadlocked, or the watchdog's reason. */
+};
+
+/** The threads that have work in hand, as an array, those at fault first. */
+struct running_work *running_works(const struct report *report);
+const char *running_work_text(const struct running_work *running);
+
+/* Processes. */
+
+/** One line of the tree of processes. */
+struct family_line {
+	const struct process_report *
+		*processes; /**< Array: siblings that stand at the same places. */
+	int depth;
+	size_t rank; /**< Of its first thread in the findings; SIZE_MAX if it has none there. */
+};
+
+/** An array. @p ranks gives the place in the findings of each actor that is in one. */
+struct family_line *family_lines(const struct report *report, const struct map *ranks);
+/** "4121, 4122, 4123 and 7 more" */
+const char *pids_text(const struct process_report **processes);
+const char *command_text(const struct process_report *process, size_t limit);
+
+/* Samples. */
+
+struct profile {
+	const struct thread_report *thread;
+	size_t total, in_state[SAMPLE_STATES];
+};
+
+/** The threads that were seen to run or to want the GIL, as an array, the busiest first. */
+struct profile *busy_profiles(const struct report *report);
+/** "48% running, 50% waiting for the GIL" */
+const char *profile_shares(const struct profile *profile);
+/** Where it ran most, as an array, each place with its share. */
+struct detail *profile_places(const struct profile *profile);
+/** The labels of a sample's stack under its thread's name, as an array, outermost first. */
+const char **sample_path(const struct thread_report *thread, const struct sample *sample);
+
+/* The wait-for graph. */
+
+struct arrow {
+	struct box *to;
+	const struct wait *wait;
+};
+
+/** One actor, or several that wait alike and that no one waits for. */
+struct box {
+	const struct thread_report **actors; /**< Array. */
+	const char *title, *doing, *place;
+	const struct finding *finding; /**< That it is a step of, or NULL. */
+	bool deadlocked;
+	struct arrow *arrows; /**< Array. */
+	size_t index;
+};
+
+/** An array: the steps of the findings in order, and then the rest. */
+struct box **diagram_boxes(const struct report *report);

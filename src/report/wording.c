@@ -1,0 +1,82 @@
+/* Phrases that the text and the page have in common. */
+#include "view.h"
+
+const char *process_label(const struct process_report *process)
+{
+	if (!process->is_python)
+		return text_format("pid %d", process->pid);
+	return text_format("pid %d, Python %s%s", process->pid,
+			   process->python_version ?: "of unknown version",
+			   process->free_threaded ? " free-threaded" : "");
+}
+
+const char *finding_label(const struct report *report, const struct finding *finding)
+{
+	static const char *const further[] = {[SEVERITY_FATAL] = "deadlock",
+					      [SEVERITY_SUSPECT] = "suspect",
+					      [SEVERITY_INFO] = "note"};
+	return finding == report->findings ? verdict_name(report->verdict)
+					   : further[finding->severity];
+}
+
+const char *finding_behind(const struct finding *finding)
+{
+	if (!finding->stuck_behind)
+		return NULL;
+	return text_format(
+		"%s %s behind %s",
+		text_plural(arrlenu(finding->stuck_behind), "more thread is", "more threads are"),
+		finding->severity == SEVERITY_FATAL ? "stuck" : "waiting",
+		arrlen(finding->steps) > 1 ? "these" : "it");
+}
+
+const struct process_report *finding_process(const struct report *report,
+					     const struct finding *finding)
+{
+	const struct process_report *process = report->processes;
+	if (finding->threads)
+		report_actor(report, finding->threads[0], &process);
+	return process;
+}
+
+const char *core_note(const struct report *report)
+{
+	const struct process_report *process = report->processes;
+	if (!process || !process->from_core || process->crash)
+		return NULL;
+	return text_format("%sa core shows no open files, no other processes and no motion",
+			   process->signal
+				   ? text_format("%s came from outside, so this is no crash; ",
+						 process->signal)
+				   : "");
+}
+
+struct running_work *running_works(const struct report *report)
+{
+	struct map at_fault = {0};
+	FOR_EACH (wait, report->waits)
+		if (wait->deadlocked)
+			map_add(&at_fault, (uint64_t)wait->actor);
+	if (report->trigger)
+		map_add(&at_fault, (uint64_t)report->trigger->thread);
+	struct running_work *works = NULL, *others = NULL;
+	FOR_EACH (process, report->processes) {
+		FOR_EACH (thread, process->threads) {
+			bool stuck = map_get(&at_fault, (uint64_t)thread->id) ||
+				     (thread->main_task &&
+				      map_get(&at_fault, (uint64_t)thread->main_task));
+			struct running_work **list = stuck ? &works : &others;
+			if (thread->work)
+				arrput(*list, ((struct running_work){process, thread, stuck}));
+		}
+	}
+	FOR_EACH (other, others)
+		arrput(works, *other);
+	return works;
+}
+
+const char *running_work_text(const struct running_work *running)
+{
+	return text_format("%s, in %s", work_label(running->thread->work),
+			   actor_label(running->thread));
+}

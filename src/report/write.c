@@ -1,0 +1,36 @@
+/* From a renderer to a file, a terminal or a string. */
+#include <pyhang/report.h>
+
+#include <errno.h>
+
+char *rendered(renderer *render, const struct report *report, const struct render_options *options)
+{
+	char *buffer = NULL;
+	size_t size = 0;
+	FILE *out = open_memstream(&buffer, &size);
+	render(report, options, out);
+	fclose(out);
+	char *text = text_copy(buffer, size);
+	free(buffer);
+	return text;
+}
+
+bool wants_colour(int descriptor)
+{
+	const char *no_colour = getenv("NO_COLOR");
+	return isatty(descriptor) && !(no_colour && *no_colour) &&
+	       !text_equals(getenv("TERM"), "dumb");
+}
+
+struct error *report_write(const struct report *report, const struct destination *destination)
+{
+	const char *name = destination->path ?: "the report";
+	FILE *out = destination->path ? fopen(destination->path, "we") : stdout;
+	if (!out)
+		return error_os(errno, "cannot write %s", name);
+	struct render_options style = destination->style;
+	style.colour = wants_colour(fileno(out));
+	destination->render(report, &style, out);
+	bool failed = ferror(out);
+	return fclose(out) || failed ? error_os(errno, "cannot write %s", name) : NULL;
+}

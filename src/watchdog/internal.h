@@ -1,0 +1,118 @@
+#pragma once
+
+#include <pyhang/watchdog.h>
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+enum { MAX_HELPERS = 3 };
+
+struct job {
+	const struct watchdog *watchdog;
+	pid_t pid, supervisor;
+	pid_t helpers[MAX_HELPERS]; /**< The witness and the relays; 0 where there is none. */
+	/** With a terminal it stays in our process group, as the shell's job control needs. */
+	bool shares_group;
+	/* What pyhang was started with, and the job must have. */
+	sigset_t mask;
+	struct sigaction on_child;
+	struct rlimit files;
+	int outputs[2]; /**< To be its standard output and error; -1 to inherit ours. */
+};
+
+/* job.c */
+
+/** Forks a process of our own, with a name that `pkill pyhang` does not match. */
+pid_t helper_fork(const char *name);
+/** Starts the command as a child of the caller, and sets `pid`; negative on failure. */
+void job_start(struct job *job);
+/** So that whoever is at their other ends sees it when the job closes them. */
+void job_let_go_of_streams(struct job *job);
+/** The job's processes, its first one first, as an array. */
+struct descendant *job_members(const struct job *job);
+/** TERM, and KILL after @p grace. The caller must be their subreaper. */
+void job_end(const struct job *job, int64_t grace);
+/** A line on standard error, unless that would block. */
+void say(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* signals.c */
+
+struct signals {
+	int incoming; /**< A signalfd. */
+	int witness;  /**< A socket. */
+};
+
+struct caught {
+	int number;
+	pid_t sender;
+	bool to_group;
+};
+
+/** Blocks every signal, for this process and its helpers. */
+struct error *signals_take_over(struct job *job, struct signals *ret);
+bool signals_next(const struct signals *signals, struct caught *ret);
+void signal_pass_on(const struct job *job, struct caught signal);
+/** Has the signal's default action on this process, without a core. */
+void signal_suffer(int number);
+
+/* silence.c */
+
+struct listener {
+	int changes;	       /**< An inotify descriptor, or -1. */
+	int job_is_over;       /**< Closed to tell the relays so. */
+	_Atomic bool *relayed; /**< Shared with the relays. */
+};
+
+struct error *listener_start(struct job *job, struct listener *ret);
+/** Whether the job has written anything since the last call. */
+bool listener_heard(const struct listener *listener);
+/** Waits until what the job wrote has been passed on, or for @p patience unless that is 0. */
+void listener_drain(const struct job *job, const struct listener *listener, int64_t patience);
+
+/* lookout.c */
+
+enum errand { ERRAND_GLANCE, ERRAND_ASKED, ERRAND_SIGTERM, ERRAND_TIMEOUT, ERRAND_SILENCE };
+
+struct request {
+	enum errand errand;
+	int64_t now; /**< How long the job has run, suspensions aside. */
+	int reports; /**< So far. */
+};
+
+struct news {
+	enum {
+		NEWS_STARTED,  /**< The value is the job's pid, or minus errno. */
+		NEWS_STOPPED,  /**< ...the signal that stopped the job. */
+		NEWS_PROGRESS, /**< It is still at work. */
+		NEWS_REPORT,   /**< ...whether the job is to be ended. The report follows. */
+		NEWS_DONE,     /**< ...the time until the next glance. */
+	} kind;
+	int64_t value;
+};
+
+/** Starts the job unless it has a pid, and serves requests until it has ended. Never reaps it. */
+_Noreturn void lookout_serve(struct job *job, int socket);
+
+/* deadlock.c */
+
+/** Equal for two glances that suspect the same; 0 if this one suspects nothing. */
+uint64_t suspicion_of(const struct job *job, const struct report *glance);
+/** Whether a suspicion is worth stopping the job for, which counts as having done so. */
+bool suspicion_take_up(uint64_t suspicion, const struct report *glance, int64_t now);
+/** What to do about the deadlocks that two looks share; NULL for nothing. */
+const struct trigger *deadlock_trigger(const struct job *job, const struct report *first,
+				       const struct report *second);
+
+/* slow_tests.c */
+
+/** Notes which tests run now. Returns the time left to the oldest, or INT64_MAX. */
+int64_t tests_observe(const struct report *report, int64_t now, int64_t limit);
+/** For a test of the latest observation that has used up its time; otherwise NULL. */
+const struct trigger *tests_trigger(const struct report *report, int64_t now, int64_t limit);
+
+/* deliver.c */
+
+/** Finds out now, rather than after hours, that a report could not be written. */
+struct error *delivery_prepare(const struct watchdog *watchdog);
+void deliver(const struct watchdog *watchdog, const struct report *report, int earlier_reports);
