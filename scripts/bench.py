@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from workload import Workload
 
@@ -83,10 +84,25 @@ def measure_core(
     return rows
 
 
+def watchdog_seconds(supervisor: int) -> float:
+    """The processor time of the supervisor and its helpers, which are its children."""
+    task = Path(f"/proc/{supervisor}/task/{supervisor}")
+    pids = [str(supervisor), *(task / "children").read_text().split()]
+    return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in pids) / 1e9
+
+
+def measure_watchdog(pyhang: str, python: str, seconds: int) -> dict[str, list[float]]:
+    launcher = [str(Path(pyhang).resolve()), "run", "--timeout=1h"]
+    with Workload(python, "locks", 100, launcher=launcher) as workload:
+        before = watchdog_seconds(workload.pid)
+        time.sleep(seconds)
+        return {"pyhang run": [100 * (watchdog_seconds(workload.pid) - before) / seconds]}
+
+
 def print_table(title: str, columns: list[str], rows: dict[str, list[float]]) -> None:
     print(f"{title:28}" + "".join(f"{column:>10}" for column in columns))
     for name, figures in rows.items():
-        print(f"  {name:26}" + "".join(f"{figure:10.1f}" for figure in figures))
+        print(f"  {name:26}" + "".join(f"{figure:10.{1 + (figure < 1)}f}" for figure in figures))
     if len(rows) == 2:
         print(f"  {'ratio':26}" + "".join(f"{a / b:10.2f}" for a, b in zip(*rows.values())))
 
@@ -120,6 +136,8 @@ def main() -> None:
     for title, heap_gib in {"core, 64 threads": 0, "the same with 10 GiB": 10}.items():
         rows = measure_core(tools, options.python, heap_gib, options.runs)
         print_table(title, ["wall ms", "peak MiB"], rows)
+    rows = measure_watchdog(options.pyhang, options.python, 12 * options.runs)
+    print_table("watchdog, 100 threads", ["% of core"], rows)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import struct
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
@@ -30,7 +31,9 @@ PAGE = 4096
 
 
 class Workload:
-    def __init__(self, python: str, kind: str, threads: int, *flags: str) -> None:
+    def __init__(
+        self, python: str, kind: str, threads: int, *flags: str, launcher: Sequence[str] = ()
+    ) -> None:
         self.scratch = tempfile.TemporaryDirectory(prefix="pyhang-")
         self.folder = Path(self.scratch.name)
         library, counters = self.folder / "libprobe.so", self.folder / "counters"
@@ -41,6 +44,7 @@ class Workload:
             self.page = mmap.mmap(file.fileno(), PAGE)
         self.process = subprocess.Popen(
             [
+                *launcher,
                 python,
                 "-B",
                 SOURCE / "target.py",

@@ -4,6 +4,7 @@ import json
 import signal
 
 import pytest
+from schema import check_saved
 
 import scoring
 from harness import CORES_WORK, FIXTURES, PYTHONS, eventually, needs_cores, report, started, states
@@ -49,7 +50,7 @@ def fits_a_core(expect):
 
 
 def check_core(target, expect, sent):
-    found = report("core", target.core(sent))
+    found = check_saved(report("core", target.core(sent)))
     if expect["verdict"] in ("deadlock", "crashed"):
         scoring.check(expect, found, target.roles)
     else:
@@ -64,6 +65,7 @@ def test_case(folder, expect, python):
         eventually(lambda: look(target, expect))
         # A look restarts the target's system calls, so the next one sees another state.
         found = eventually(lambda: look(target, expect), seconds=3)
+        check_saved(found)
         if expect["verdict"] != "deadlock":
             unstopped = target.attach("--no-stop", "--watch=0")
             assert unstopped["verdict"] != "deadlock", unstopped["findings"][0]

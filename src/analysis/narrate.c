@@ -22,7 +22,7 @@ const char *node_predicate(const struct node *node)
 {
 	const struct thread_report *thread = node->thread;
 	const char *activity = thread->activity;
-	if (thread->working && thread->processor_share >= 0)
+	if (thread->working && thread->processor_share >= 0 && !(node->wait && node->wait->holders))
 		activity = text_format("%s, at %.0f%% of a core", activity,
 				       100 * thread->processor_share);
 	return thread->holds_gil ? text_format("holds the GIL and %s", activity) : activity;

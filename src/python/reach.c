@@ -229,7 +229,7 @@ static void link_frame(struct reach *reach, struct node *from, const struct pyth
 				names[i]);
 	addr_t *operands = frame_operands(python, frame);
 	/* A stale slot often had a call's keywords, whose memory has since gone to another dict. */
-FOR_EACH (operand, operands)
+	FOR_EACH (operand, operands)
 		if (!MATCHES(object_type(python, *operand)->name, "module", "dict"))
 			link_to(reach, from, *operand, NULL);
 	arrfree(operands);

@@ -36,10 +36,12 @@ static double percent(const struct profile *profile, size_t count)
 const char *profile_shares(const struct profile *profile)
 {
 	const size_t *counts = profile->in_state;
-	return text_format("%.0f%% running, %.0f%% waiting for the GIL, %.0f%% waiting otherwise",
-			   percent(profile, counts[SAMPLE_RUNNING]),
-			   percent(profile, counts[SAMPLE_GIL]),
-			   percent(profile, counts[SAMPLE_WAITING]));
+	const char *shares = text_format("%.0f%% running, %.0f%% waiting for the GIL",
+					 percent(profile, counts[SAMPLE_RUNNING]),
+					 percent(profile, counts[SAMPLE_GIL]));
+	return counts[SAMPLE_WAITING] ? text_format("%s, %.0f%% waiting otherwise", shares,
+						    percent(profile, counts[SAMPLE_WAITING]))
+				      : shares;
 }
 
 static int compare_counts(const void *left, const void *right)

@@ -53,6 +53,7 @@ struct caught {
 struct error *signals_take_over(struct job *job, struct signals *ret);
 bool signals_next(const struct signals *signals, struct caught *ret);
 void signal_pass_on(const struct job *job, struct caught signal);
+void signals_dismiss_witness(const struct job *job);
 /** Has the signal's default action on this process, without a core. */
 void signal_suffer(int number);
 

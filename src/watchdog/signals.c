@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 enum { WITNESS_PATIENCE_MS = 1000 };
 
@@ -90,6 +91,12 @@ void signal_pass_on(const struct job *job, struct caught signal)
 		kill(job->pid, signal.number);
 	else if (group != getpgrp())
 		killpg(group, signal.number);
+}
+
+void signals_dismiss_witness(const struct job *job)
+{
+	if (!waitpid(job->helpers[0], NULL, WNOHANG) && !kill(job->helpers[0], SIGKILL))
+		waitpid(job->helpers[0], NULL, 0);
 }
 
 void signal_suffer(int number)

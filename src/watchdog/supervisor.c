@@ -281,8 +281,7 @@ struct error *watchdog_run(const struct watchdog *watchdog, int *status_ret)
 		return error;
 	supervise(&self);
 	dismiss_lookout(&self);
-	close(self.signals.witness);
-	waitpid(self.job.helpers[0], NULL, kill(self.job.helpers[0], SIGCONT) ? WNOHANG : 0);
+	signals_dismiss_witness(&self.job);
 	bool clean_up = self.doomed || self.terminated;
 	if (clean_up)
 		job_end(&self.job, watchdog->options.kill_after);

@@ -1,0 +1,126 @@
+"""pyhang report: saved reports, their differences, and samples."""
+
+import json
+import re
+import subprocess
+import time
+
+import pytest
+from schema import check_saved
+
+from harness import ROOT, eventually, pyhang, refusal, report, started, threads
+
+RELEASED = sorted((ROOT / "tests/reports").glob("*.json"))
+
+
+@pytest.fixture(scope="module")
+def deadlock():
+    with started("owned/gil-vs-mutex-ctypes-callback") as target:
+        target.deadlocked()
+        yield target
+
+
+@pytest.mark.parametrize("name", ["text", "html", "dot"])
+def test_a_saved_report_reads_as_it_did_live(deadlock, name):
+    def both():
+        saved = pyhang("attach", deadlock.pid, "--json").stdout
+        live = pyhang("attach", deadlock.pid, "--format", name, "--tasks")
+        again = pyhang("report", "-", "--format", name, "--tasks", input=saved)
+        assert (again.returncode, again.stdout) == (live.returncode, live.stdout)
+        assert again.returncode == 1
+
+    # The GIL's waiter wakes all the time, so two looks can differ.
+    eventually(both)
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
+def test_a_released_report_opens_whole(path):
+    def within(old, new):
+        if isinstance(old, dict):
+            return all(within(value, new[key]) for key, value in old.items())
+        if isinstance(old, list):
+            return len(old) == len(new) and all(map(within, old, new))
+        return old == new
+
+    saved = json.loads(path.read_text())
+    assert within(saved, report("report", path))
+    assert saved["findings"][0]["summary"] in pyhang("report", path).stdout
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_report_that_passed_through_an_editor(deadlock, tmp_path, encoding):
+    found = deadlock.attach()
+    found["warnings"].append("größe")
+    text = json.dumps(found, indent=4, sort_keys=True, ensure_ascii=False)
+    (tmp_path / "report").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert report("report", tmp_path / "report") == found
+
+
+@pytest.mark.parametrize(
+    "spoil, cause",
+    [
+        (lambda text: "", "it is empty"),
+        (lambda text: text[: len(text) // 2], "cut off"),
+        (lambda text: "deadlock: ...", "save one with --json"),
+        (lambda text: '{"name": "x"}', "not a report of pyhang"),
+        (lambda text: text.replace('"schema": 1', '"schema": 2'), "it has schema 2"),
+        (lambda text: '{"a":' * 100_000, "maximum parsing depth"),
+    ],
+)
+def test_a_bad_file_is_refused_by_name(deadlock, tmp_path, spoil, cause):
+    (tmp_path / "hang.json").write_text(spoil(json.dumps(deadlock.attach())))
+    message = refusal("report", tmp_path / "hang.json")
+    assert "hang.json" in message and cause in message
+
+
+def test_graphviz_draws_the_cycle_and_markup_stays_text(deadlock):
+    found = deadlock.attach()
+    found["findings"][0]["steps"][0]["subject"] = name = 'a"]; evil [label="\\N<b>&amp;'
+    dot = pyhang("report", "-", "--format=dot", input=json.dumps(found)).stdout
+    graph = json.loads(subprocess.check_output(["dot", "-Tjson"], input=dot, text=True))
+    assert sorted((edge["tail"], edge["head"]) for edge in graph["edges"]) == [(0, 1), (1, 0)]
+    drawn = [step.get("text", "") for node in graph["objects"] for step in node["_ldraw_"]]
+    assert len(graph["objects"]) == 2 and any(name in text for text in drawn)
+
+
+def test_which_threads_have_not_moved(deadlock, tmp_path):
+    first, second, other = (tmp_path / name for name in "abc")
+    with started("scenes/busy", 2) as target:
+        time.sleep(0.5)
+        pyhang("attach", target.pid, "--json", "-o", first)
+        time.sleep(1)
+        pyhang("attach", target.pid, "--json", "-o", second)
+        roles = target.roles
+    found = check_saved(report("report", "--diff", second, first))
+    motion = {role: threads(found)[tid]["motion"] for role, tid in roles.items() if tid}
+    assert found["comparison"]["seconds"] >= 1
+    unmoved = {role for role in motion if motion[role] == "unmoved"}
+    assert unmoved == {
+        "marked",
+        "waiter-0",
+        "waiter-1",
+    }
+    assert "have not moved" in pyhang("report", "--diff", first, second).stdout
+    pyhang("attach", deadlock.pid, "--json", "-o", other)
+    assert "not of one process" in refusal("report", "--diff", first, other)
+
+
+def test_samples_say_where_the_time_goes():
+    def samples(role):
+        return threads(found)[target.roles[role]]["samples"]
+
+    def count(role, state):
+        return sum(sample["count"] for sample in samples(role) if sample["state"] == state)
+
+    with started("scenes/busy", 0) as target:
+        found = check_saved(target.attach("--watch=3s"))
+        assert found["verdict"] == "running"
+        assert count("count-a", "gil") and count("count-a", "running")
+        assert count("marked", "waiting") and not count("marked", "running")
+        hottest = max(samples("compress"), key=lambda sample: sample["count"])
+    assert hottest["source"] == "zlib.compress(data)" and "libz" in hottest["calls"][-1]
+    saved = json.dumps(found)
+    assert "waiting for the GIL" in pyhang("report", "-", input=saved).stdout
+    lines = pyhang("report", "-", "--format=folded", input=saved).stdout.splitlines()
+    assert all(re.fullmatch(r"[^;]+(;[^;]+)+ \d+", line) for line in lines)
+    assert any(re.search(r"compress.*in compress;.*libz", line) for line in lines)
