@@ -15,6 +15,8 @@ struct cfi {
 	struct process *process;
 	unw_addr_space_t space;
 	struct registers registers;
+	bool probing;
+	struct map rules;
 };
 
 /* The only form of .eh_frame_hdr that linkers write. */
@@ -61,6 +63,8 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *va
 		      void *argument)
 {
 	struct cfi *cfi = argument;
+	if (cfi->probing && probe_load(address, value))
+		return 0;
 	return !write && memory_read(cfi->process->memory, address, value, sizeof(*value))
 		       ? 0
 		       : -UNW_EINVAL;
@@ -94,8 +98,8 @@ struct cfi *cfi_create(struct process *process)
 	return NEW(struct cfi, .process = process, .space = space);
 }
 
-enum step cfi_step(struct cfi *cfi, addr_t address, const struct registers *registers,
-		   struct registers *caller_ret)
+static enum step interpret(struct cfi *cfi, addr_t address, const struct registers *registers,
+			   struct registers *caller_ret)
 {
 	cfi->registers = *registers;
 	register_set(&cfi->registers, REGISTER_PC, address);
@@ -110,6 +114,39 @@ enum step cfi_step(struct cfi *cfi, addr_t address, const struct registers *regi
 			register_set(caller_ret, number, value);
 	}
 	return STEP_DONE;
+}
+
+static const struct step_rule *learn_rule(struct cfi *cfi, addr_t address)
+{
+	struct registers callers[PROBES];
+	cfi->probing = true;
+	bool stepped = true;
+	for (int i = 0; i < PROBES; i++) {
+		struct registers probe = probe_registers(i);
+		stepped &= interpret(cfi, address, &probe, &callers[i]) == STEP_DONE;
+	}
+	cfi->probing = false;
+	return stepped ? rule_from_probes(callers) : NULL;
+}
+
+enum step cfi_step(struct cfi *cfi, addr_t address, const struct registers *registers,
+		   struct registers *caller_ret)
+{
+	enum { VISITS_WORTH_A_RULE = 3 };
+	struct known {
+		const struct module *module;
+		size_t visits;
+		const struct step_rule *rule;
+	} *known = map_get(&cfi->rules, address);
+	const struct module *module = process_module_at(cfi->process, address);
+	if (!known || known->module != module) {
+		known = NEW(struct known, module);
+		map_put(&cfi->rules, address, known);
+	}
+	if (++known->visits == VISITS_WORTH_A_RULE)
+		known->rule = learn_rule(cfi, address);
+	return known->rule ? rule_apply(known->rule, cfi->process->memory, registers, caller_ret)
+			   : interpret(cfi, address, registers, caller_ret);
 }
 
 addr_t cfi_function_start(struct cfi *cfi, addr_t address)

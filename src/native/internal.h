@@ -59,3 +59,15 @@ addr_t cfi_function_start(struct cfi *cfi, addr_t address);
 /** Finds the caller where cfi_step() could not. @p scanned_ret is set if it may be wrong. */
 bool recover_caller(struct native *native, addr_t address, const struct registers *registers,
 		    addr_t stack_end, struct registers *caller_ret, bool *scanned_ret);
+
+/* Step rules. */
+
+enum { PROBES = 2 };
+
+struct registers probe_registers(int probe);
+/** What memory holds for a probe; false if the address is a real one. */
+bool probe_load(addr_t address, uint64_t *ret);
+/** From what each probe's step gave; NULL if that fits no simple rule. */
+const struct step_rule *rule_from_probes(const struct registers *callers);
+enum step rule_apply(const struct step_rule *rule, struct memory *memory,
+		     const struct registers *registers, struct registers *caller_ret);

@@ -9,11 +9,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static const struct look_options fuzz_options = {.native.variables = true,
 						 .core.max_size = 4 << 20};
 
+static inline void render_to_nowhere(const struct report *report)
+{
+	renderer *const all[] = {render_text, render_json, render_html, render_dot, render_folded};
+	for (size_t i = 0; i < COUNT_OF(all); i++)
+		rendered(all[i], report, &(struct render_options){.tasks = true});
+}
+
 static inline void report_to_nowhere(struct process *process)
 {
 	struct report report = core_report(process, &fuzz_options);
-	FILE *out = fopen("/dev/null", "we");
-	render_text(&report, &(struct render_options){.all_frames = true}, out);
-	render_json(&report, &(struct render_options){0}, out);
-	fclose(out);
+	render_to_nowhere(&report);
 }
