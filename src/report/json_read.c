@@ -157,7 +157,7 @@ static struct thread_report read_thread(struct report_pool *pool, const json_t *
 		.tid = number(json, "tid"),
 		.inner_tid = number(json, "namespace_tid"),
 		.name = text(pool, json, "name"),
-		.state = state & 0x80 ? '?' : state,
+		.state = (char)(state & 0x7f),
 		.activity = text(pool, json, "activity"),
 		.housekeeping = text_or_null(pool, json, "housekeeping"),
 		.holds_gil = flag(json, "holds_gil"),
