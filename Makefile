@@ -11,19 +11,30 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -pthread -MMD -MP $(CPPFLA
 # The shared libarchive brings a dozen libraries, and would double the time of a short look.
 LIBRARIES := -ldw -lelf -lunwind-generic -liberty -ljansson -lunistring \
 	-l:libarchive.a -lzstd -llz4 -llzma -lz
+STATIC_LIBRARIES := -lunwind -lbz2 -llzma
 
-SOURCES := $(wildcard src/*/*.c src/python/layouts/*.c)
+AGENT_SOURCES := $(wildcard src/agent/*.c)
+SOURCES := $(filter-out $(AGENT_SOURCES) src/probe/%,$(wildcard src/*/*.c src/python/layouts/*.c))
+COMPANIONS := $(BUILD)/libpyhang-agent.so $(BUILD)/pyhang-cuda-probe
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MAIN := $(BUILD)/src/cli/main.o
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
-HANDWRITTEN_C := $(wildcard include/*/*.h src/*/*.[ch] tests/*/*.[ch] fixtures/*/*/*.c)
+HANDWRITTEN_C := $(wildcard include/*/*.h src/*/*.[ch] tests/*/*.[ch] fixtures/*/*.[ch] fixtures/*/*/*.c)
 
-.PHONY: all test unit-test fuzz fuzzers lint bench install clean
-all: $(BUILD)/pyhang
+.PHONY: all test test-gpu gpu-kit unit-test fuzz fuzzers lint bench install clean
+all: $(BUILD)/pyhang $(COMPANIONS)
 
 $(BUILD)/pyhang: $(OBJECTS)
 	$(COMPILE) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+# These two share a process with NVIDIA's libraries, so they go without the sanitizers.
+$(COMPANIONS): $(wildcard include/pyhang/nvidia.h include/pyhang/agent_table.h src/agent/*.h) Makefile
+COMPILE_COMPANION = mkdir -p $(@D) && $(CC) $(LANGUAGE) $(WARNINGS) -pthread $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)
+$(BUILD)/libpyhang-agent.so: $(AGENT_SOURCES)
+	$(COMPILE_COMPANION) -shared -fPIC -fvisibility=hidden -Wl,-z,nodelete,-z,now $(AGENT_SOURCES) -ldl -o $@
+$(BUILD)/pyhang-cuda-probe: src/probe/probe.c
+	$(COMPILE_COMPANION) src/probe/probe.c -ldl -o $@
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
@@ -40,8 +51,17 @@ $(UNIT_TESTS): %: %.o $(filter-out $(MAIN),$(OBJECTS))
 unit-test: $(UNIT_TESTS)
 	@for test in $^; do $$test || exit; done
 
-test: unit-test $(BUILD)/pyhang
+test: unit-test all
 	PYHANG=$(BUILD)/pyhang $(PYTHON) -m pytest -ra tests $(PYTEST_FLAGS)
+
+# A folder for a GPU host that has nothing but Python and the driver.
+gpu-kit: $(COMPANIONS) $(OBJECTS)
+	rm -rf $(BUILD)/gpu-kit && mkdir $(BUILD)/gpu-kit
+	$(COMPILE) -static $(OBJECTS) $(LIBRARIES) $(STATIC_LIBRARIES) -o $(BUILD)/gpu-kit/pyhang
+	cp $(COMPANIONS) scripts/test_gpu.py fixtures/truth.py fixtures/scenes/cuda/*.py $(BUILD)/gpu-kit
+
+test-gpu: gpu-kit
+	$(PYTHON) $(BUILD)/gpu-kit/test_gpu.py
 
 fuzz:
 	$(MAKE) fuzzers BUILD=$(BUILD)/fuzz CC=clang SANITIZE=1 CFLAGS='-O1 -g -fsanitize=fuzzer-no-link'
@@ -57,14 +77,15 @@ lint:
 	ruff check .
 	ruff format --check .
 	mypy --strict scripts
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh fixtures/*/*.sh
 	mandoc -T lint -W warning man/pyhang.1
 
-bench: $(BUILD)/pyhang
-	$(PYTHON) scripts/bench.py --pyhang $< $(BENCH_FLAGS)
+bench: all
+	$(PYTHON) scripts/bench.py --pyhang $(BUILD)/pyhang $(BENCH_FLAGS)
 
-install: $(BUILD)/pyhang
-	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/pyhang"
+install: all
+	install -D -m 755 $(BUILD)/pyhang "$(DESTDIR)$(PREFIX)/bin/pyhang"
+	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/lib/pyhang" $(COMPANIONS)
 	install -D -m 644 man/pyhang.1 "$(DESTDIR)$(PREFIX)/share/man/man1/pyhang.1"
 
 clean:

@@ -11,11 +11,12 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from workload import Workload
+from workload import FIXTURES, Workload
 
 WORKLOADS = {
     "deadlock, 2 threads": ("deadlock", 0),
@@ -99,6 +100,26 @@ def measure_watchdog(pyhang: str, python: str, seconds: int) -> dict[str, list[f
         return {"pyhang run": [100 * (watchdog_seconds(workload.pid) - before) / seconds]}
 
 
+def measure_agent(pyhang: str, runs: int) -> dict[str, list[float]]:
+    agent = subprocess.check_output([pyhang, "--cuda-agent-path"], text=True).strip()
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.check_call([FIXTURES / "doubles/build.sh", folder])
+        sources = [str(FIXTURES / "load/launches.c"), "libcuda.so.1"]
+        subprocess.check_call(["cc", "-O2", f"-I{FIXTURES.parent}/include", *sources], cwd=folder)
+
+        def nanoseconds(**variables: str) -> list[float]:
+            env = {"LD_LIBRARY_PATH": folder, **variables}
+            times = [
+                float(subprocess.check_output(f"{folder}/a.out", env=env)) for _ in range(runs)
+            ]
+            return [statistics.median(times)]
+
+        return {
+            "with the agent": nanoseconds(CUDA_INJECTION64_PATH=agent),
+            "without": nanoseconds(),
+        }
+
+
 def print_table(title: str, columns: list[str], rows: dict[str, list[float]]) -> None:
     print(f"{title:28}" + "".join(f"{column:>10}" for column in columns))
     for name, figures in rows.items():
@@ -136,6 +157,7 @@ def main() -> None:
     for title, heap_gib in {"core, 64 threads": 0, "the same with 10 GiB": 10}.items():
         rows = measure_core(tools, options.python, heap_gib, options.runs)
         print_table(title, ["wall ms", "peak MiB"], rows)
+    print_table("a launch on the CUDA double", ["ns"], measure_agent(options.pyhang, options.runs))
     rows = measure_watchdog(options.pyhang, options.python, 12 * options.runs)
     print_table("watchdog, 100 threads", ["% of core"], rows)
 

@@ -7,7 +7,7 @@ packages_for() {
 	case $1 in
 	build) echo gcc make libc6-dev python3 libdw-dev libelf-dev libunwind-dev libiberty-dev \
 		libjansson-dev libunistring-dev libstb-dev libarchive-dev libzstd-dev liblz4-dev \
-		liblzma-dev zlib1g-dev ;;
+		liblzma-dev libbz2-dev zlib1g-dev ;;
 	test) echo g++ binutils libcmocka-dev python3-dev python3-pytest python3-pytest-xdist \
 		python3-jsonschema gdb xz-utils zstd lz4 chromium graphviz ;;
 	lint) echo clang-format clang-tidy shellcheck mandoc ;;

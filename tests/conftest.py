@@ -4,7 +4,7 @@ import zlib
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "jobs", "schema", "scoring")
+pytest.register_assert_rewrite("doubles", "harness", "jobs", "schema", "scoring")
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -143,7 +143,7 @@ def eventually(attempt, seconds=PATIENCE):
 
 
 @contextlib.contextmanager
-def started(fixture, *arguments, python=PYTHON, prepare=None, launcher=None):
+def started(fixture, *arguments, python=PYTHON, prepare=None, launcher=None, variables=None):
     """Run a fixture in a scratch folder until it is ready; kill all of it afterwards."""
     with tempfile.TemporaryDirectory(prefix="pyhang-") as scratch:
         folder = Path(shutil.copytree(FIXTURES / fixture, Path(scratch, "app")))
@@ -154,6 +154,7 @@ def started(fixture, *arguments, python=PYTHON, prepare=None, launcher=None):
         truth.touch()
         env = dict(os.environ, HANG_TRUTH=str(truth), HANG_TRACER=str(os.getpid()))
         env.update(PYTHONPATH=str(FIXTURES), PYTHONDONTWRITEBYTECODE="1", PYTHONUTF8="1")
+        env.update(variables or {})
         with log.open("w") as output:
             process = subprocess.Popen(
                 [*(launcher or [python.path]), "main.py", *map(str, arguments)],

@@ -4,10 +4,10 @@ import json
 import signal
 
 import pytest
-from schema import check_saved
 
 import scoring
 from harness import CORES_WORK, FIXTURES, PYTHONS, eventually, needs_cores, report, started, states
+from schema import check_saved
 
 # A core records neither open files nor other processes.
 LIVE_ONLY = {"pipe", "socket", "file-lock", "child", "process-lock"}

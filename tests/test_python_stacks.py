@@ -35,7 +35,7 @@ def all_asleep(target):
     def sleepers(found):
         return sum(thread["activity"].startswith("sleeps") for thread in threads(found).values())
 
-    found = target.settled(lambda found: sleepers(found) == 10)
+    found = target.settled(lambda found: sleepers(found) == 13)
     return found, {role: threads(found).get(tid) for role, tid in target.roles.items()}
 
 

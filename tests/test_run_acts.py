@@ -10,10 +10,10 @@ import time
 from xml.etree import ElementTree
 
 import pytest
-from jobs import ENVIRONMENT, child_named, copy_suite, is_alive, run, running, scene
-from schema import check_saved
 
 from harness import FIXTURES, PYHANG, PYTHONS, Target, pyhang, threads
+from jobs import ENVIRONMENT, child_named, copy_suite, is_alive, run, running, scene
+from schema import check_saved
 
 PYTEST = [sys.executable, "-m", "pytest", "-q"]
 STUCK_TEST = "test_store.py::test_deadlocks[<a>&::b]"

@@ -9,9 +9,9 @@ import subprocess
 import sys
 
 import pytest
-from jobs import ENVIRONMENT, Reader, copy_suite, is_alive, run, running, scene
 
 from harness import PYHANG, eventually, meeting, states
+from jobs import ENVIRONMENT, Reader, copy_suite, is_alive, run, running, scene
 
 WITH_AND_WITHOUT_RELAY = pytest.mark.parametrize("flags", [[], ["--silence=1h"]], ids=str)
 

@@ -6,9 +6,9 @@ import subprocess
 import time
 
 import pytest
-from schema import check_saved
 
 from harness import ROOT, eventually, pyhang, refusal, report, started, threads
+from schema import check_saved
 
 RELEASED = sorted((ROOT / "tests/reports").glob("*.json"))
 

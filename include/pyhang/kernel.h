@@ -83,3 +83,5 @@ struct vitals {
 struct vitals live_vitals(const struct process *process, struct map *cgroups);
 /** The kernel functions that a sleeping thread is in, as an array, innermost first. */
 const char **live_kernel_stack(const struct process *process, const struct thread *thread);
+/** Signals one thread, if it has this name. It is only for a thread of our own agent. */
+bool live_signal_thread(struct process *process, pid_t inner_tid, const char *name, int signal);

@@ -21,6 +21,8 @@ struct look_options {
 	enum line_detail lines;
 	bool all_frames; /**< Keep the runtime's frames in samples. */
 	bool comparable; /**< Count each thread's runs, for a later comparison of reports. */
+	bool ask_agent, probe_gpus;
+	bool gpu_checkpoint;
 	struct native_options native; /**< Its `variables` stands for Python's too. */
 	struct core_options core;
 };

@@ -5,8 +5,9 @@
 #pragma once
 
 #include <pyhang/frame.h>
+#include <pyhang/gpu_model.h>
 
-/** Who can wait: a thread, by its id, or an asyncio task, by a negative number. */
+/** Who can wait: a thread, by its id, or an asyncio task or a CUDA stream, by a negative number. */
 typedef int64_t actor_id;
 
 enum release_mode {
@@ -44,6 +45,7 @@ enum wait_trait {
 	TRAIT_UNACCEPTED = 1 << 16,
 	TRAIT_PROCESS_GONE = 1 << 17, /**< The process that was to act seems to have died. */
 	TRAIT_TASK_LOST = 1 << 18,
+	TRAIT_NCCL = 1 << 19,
 };
 
 struct resource {
@@ -112,9 +114,10 @@ struct sample {
 /** Since an earlier report. */
 enum motion { MOTION_NOT_COMPARED, MOTION_NONE, MOTION_IN_PLACE, MOTION_MOVED, MOTION_NEW };
 
-enum actor_kind { ACTOR_THREAD, ACTOR_TASK, ACTOR_GREENLET };
+enum actor_kind { ACTOR_THREAD, ACTOR_TASK, ACTOR_GREENLET, ACTOR_STREAM };
 
-/** A thread; or a task or a greenlet, which has the `tid` of the thread that it runs on, or 0. */
+/** A thread; or a task, a greenlet or a stream, which has the `tid` of the thread that it runs on,
+ * or 0. */
 struct thread_report {
 	actor_id id;
 	enum actor_kind kind;
@@ -139,7 +142,8 @@ struct thread_report {
 	int64_t user_time, system_time; /**< Negative if not known. */
 	const struct frame *cuda_call;	/**< The CUDA call that it is in, or NULL. */
 	bool in_cuda_callback;
-	const struct frame **frames; /**< Array, innermost first. */
+	const struct cuda_stream *stream; /**< Of ACTOR_STREAM. */
+	const struct frame **frames;	  /**< Array, innermost first. */
 	bool stack_complete, stack_scanned;
 	const struct work *work; /**< Or NULL. */
 	actor_id main_task;	 /**< The task that it runs its event loop for, or 0. */
@@ -207,7 +211,8 @@ struct process_report {
 	const struct crash *crash;	    /**< NULL where the signal came from outside. */
 	struct missing_file *missing_files; /**< Array. */
 	struct thread_report *threads;	    /**< Array, the main thread first. */
-	struct thread_report *tasks;	    /**< Array. */
+	struct thread_report *tasks;	    /**< Array, with its streams last. */
+	struct cuda_report *cuda;	    /**< Or NULL. */
 };
 
 enum severity { SEVERITY_FATAL, SEVERITY_SUSPECT, SEVERITY_INFO };

@@ -86,8 +86,10 @@ struct scene {
 	struct native *native;
 	struct python *python; /**< NULL if it is not Python. */
 	struct python_snapshot *snapshot;
-	struct actor *actors; /**< Array, in the order of process->threads. */
-	struct task *tasks;   /**< Array. */
+	struct actor *actors;	  /**< Array, in the order of process->threads. */
+	struct task *tasks;	  /**< Array. */
+	struct cuda_agent *agent; /**< Or NULL. */
+	actor_id *host_functions; /**< Array: the driver's threads that are running one. */
 	bool is_multiprocessing_child;
 	/* Set by the caller. */
 	bool children_seen; /**< Each of its children has a scene too. */
@@ -117,3 +119,4 @@ struct wait *waits_list(struct scene *scene);
 bool actor_wants_gil(struct actor *actor);
 /** The test, Dask task or request that the thread is running, or NULL. */
 const struct work *actor_work(const struct actor *actor);
+actor_id stream_id(const struct scene *scene, const struct tracked_stream *stream);

@@ -63,6 +63,13 @@ static struct graph_wait graph_wait_of(const struct analysis *analysis, const st
 	return wait;
 }
 
+/* An idle thread of the CUDA driver may yet run any host function. */
+static bool may_release(const struct node *node, enum tier tier)
+{
+	return node->id > 0 &&
+	       (tier == TIER_CERTAIN || !node->thread->housekeeping || node->thread->cuda_call);
+}
+
 static void solve(struct analysis *analysis, enum tier tier)
 {
 	struct graph_node *nodes = NULL;
@@ -70,8 +77,7 @@ static void solve(struct analysis *analysis, enum tier tier)
 	FOR_EACH (node, analysis->nodes) {
 		arrput(nodes,
 		       ((struct graph_node){(size_t)(node->process - analysis->report->processes),
-					    node->id > 0 && (tier == TIER_CERTAIN ||
-							     !node->thread->housekeeping)}));
+					    may_release(node, tier)}));
 		if (node->thread->gate)
 			arrput(waits, graph_wait_of(analysis, node, node->thread->gate->certain));
 		/* What the tiers below know still holds. */

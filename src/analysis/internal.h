@@ -64,3 +64,8 @@ const char *node_predicate(const struct node *node);
 void add_where_taken(struct step *step, const struct wait *wait);
 /** Words each step of a cycle as what the actor holds and what it wants. */
 void narrate_cycle(struct finding *finding, struct node **cycle);
+
+bool waits_for_gpu(const struct node *node);
+/** Words a finding whose first step is such a thread. */
+void explain_gpu_wait(const struct analysis *analysis, struct finding *finding,
+		      const struct node *node, bool gil_wanted);

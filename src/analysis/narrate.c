@@ -4,6 +4,8 @@
 const char *node_name(const struct node *node)
 {
 	const struct process_report *process = node->process;
+	if (node->thread->stream)
+		return node->thread->name;
 	if (node->by_process)
 		return text_format("process %d%s", process->pid,
 				   process->is_python ? ""
@@ -61,6 +63,8 @@ struct detail *node_details(const struct node *node)
 	const struct thread_report *thread = node->thread;
 	const struct frame **frames = thread->frames;
 	struct detail *details = NULL;
+	FOR_EACH (launch, thread->stream ? thread->stream->host_functions : NULL)
+		arrput(details, ((struct detail){launch_label(launch)}));
 	const struct frame *own = thread_own_line(thread);
 	ptrdiff_t line = own ? 0 : -1, library = find_library_frame(frames);
 	while (own && frames[line] != own)

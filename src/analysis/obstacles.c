@@ -6,7 +6,8 @@ enum { MAX_WAITERS_SHOWN = 2 };
 static struct node *next_holder(const struct analysis *analysis, const struct node *node)
 {
 	/* Who might cut a timed wait short does not hold it up. */
-	if (!node->wait || node->id < 0 ||
+	if (!node->wait || (node->id < 0 && !node->thread->stream) ||
+	    (waits_for_gpu(node) && node->wait->likely.mode == RELEASE_ALONE) ||
 	    (node->wait->timed && !node->wait->resource.is_lock && !node->wait->proven &&
 	     !node->wait->restless))
 		return NULL;
@@ -15,6 +16,7 @@ static struct node *next_holder(const struct analysis *analysis, const struct no
 	FOR_EACH (id, node->wait->holders) {
 		struct node *holder = node_of(analysis, *id);
 		if (holder && holder != node && !holder->thread->housekeeping &&
+		    (holder->wait || !holder->thread->stream) &&
 		    (!found || (found->wait && !holder->wait)))
 			found = holder;
 	}
@@ -43,7 +45,7 @@ static struct node **find_roots(struct analysis *analysis)
 /* An idle worker waits for whoever will bring work, and that holds nothing up. */
 static bool is_held_up(const struct node *node)
 {
-	return node->wait && !node->wait->idle && !node->thread->housekeeping &&
+	return node->id > 0 && node->wait && !node->wait->idle && !node->thread->housekeeping &&
 	       (node->wait->resource.is_lock || node->wait->proven ||
 		node->thread == node->process->threads);
 }
@@ -125,7 +127,10 @@ static void add_bottleneck(struct analysis *analysis, struct node **roots, struc
 			break;
 		}
 	}
-	explain_root(finding, root, gil_wanted, arrlenu(members) - 1 + arrlenu(behind));
+	if (waits_for_gpu(root))
+		explain_gpu_wait(analysis, finding, root, gil_wanted);
+	else
+		explain_root(finding, root, gil_wanted, arrlenu(members) - 1 + arrlenu(behind));
 }
 
 static void examine_thread(struct analysis *analysis, struct node *node)
@@ -158,12 +163,13 @@ static void examine_process(struct analysis *analysis, struct node **roots,
 			    struct node *main_thread)
 {
 	const struct process_report *process = main_thread->process;
-	struct node *busiest = NULL;
+	struct node *busiest = NULL, *on_gpu = NULL;
 	bool explained = false;
 	FOR_EACH (node, analysis->nodes) {
 		if (node->process != process)
 			continue;
 		explained |= node->finding >= 0;
+		on_gpu = on_gpu ?: waits_for_gpu(node) ? node : NULL;
 		if (node->thread->working &&
 		    (!busiest || node->thread->processor_share > busiest->thread->processor_share))
 			busiest = node;
@@ -171,6 +177,10 @@ static void examine_process(struct analysis *analysis, struct node **roots,
 	struct node *root = explained ? NULL : choose_root(analysis, roots, main_thread);
 	if (root && root->finding < 0)
 		add_bottleneck(analysis, roots, root);
+	else if (on_gpu && !explained)
+		explain_gpu_wait(analysis,
+				 finding_note(analysis, on_gpu, SEVERITY_INFO, NULL, NULL, NULL),
+				 on_gpu, false);
 	else if (busiest && !explained)
 		finding_note(
 			analysis, busiest, SEVERITY_INFO, "busy",

@@ -6,7 +6,7 @@ struct shape {
 	size_t length;
 	unsigned traits;
 	bool timed, through_gil, through_callback, only_joins, only_locks, only_tasks;
-	bool through_child, has_feeder, spans_processes;
+	bool calls_in_callback, through_child, has_feeder, spans_processes;
 	const struct wait *first; /* If the cycle has the GIL, this is what its holder waits for. */
 };
 
@@ -26,6 +26,8 @@ struct pattern {
 TEST(is_timed, shape->timed)
 TEST(is_gil_alone, shape->through_gil && shape->length == 1)
 TEST(is_cuda_callback, shape->through_gil && shape->through_callback)
+TEST(is_call_in_callback, shape->calls_in_callback)
+TEST(is_callback_and_lock, shape->through_callback)
 TEST(is_gil_and_loader, shape->through_gil && (shape->traits & TRAIT_LOADER))
 TEST(is_gil_and_join, shape->through_gil &&text_equals(shape->first->resource.kind, "join"))
 TEST(is_gil_and_lock, shape->through_gil && shape->first->resource.is_lock)
@@ -68,6 +70,13 @@ static const struct pattern cycle_patterns[] = {
 	{"gil-vs-cuda-callback", is_cuda_callback,
 	 "a CUDA callback needs the GIL, and the GIL's holder needs the CUDA driver",
 	 "release the GIL around the CUDA call, or make the callback pure C"},
+	{"cuda-call-in-callback", is_call_in_callback,
+	 "a CUDA callback calls CUDA, and that call waits for the callback to return",
+	 "make no CUDA call in a callback or a host function: hand the work to another thread"},
+	{"lock-vs-cuda-callback", is_callback_and_lock,
+	 "a CUDA callback waits for a thread that is itself waiting for CUDA",
+	 "let the callback take no lock that is held around a CUDA call; have it only signal "
+	 "another thread"},
 	{"gil-vs-loader", is_gil_and_loader,
 	 "a library that is being loaded needs the GIL, and the GIL's holder needs the loader",
 	 "do not call Python from a library's constructor or destructor; call an init function "
@@ -185,6 +194,7 @@ static struct shape shape_of(struct node **cycle)
 			      .only_tasks = true,
 			      .first = cycle[0]->wait};
 	bool in_callback = false, wants_driver = false;
+	size_t threads = 0;
 	FOR_EACH (member, cycle) {
 		const struct wait *wait = (*member)->wait;
 		const struct thread_report *thread = (*member)->thread;
@@ -198,10 +208,12 @@ static struct shape shape_of(struct node **cycle)
 		shape.has_feeder |= text_equals(thread->name, "QueueFeederThread");
 		shape.spans_processes |= (*member)->process != cycle[0]->process;
 		in_callback |= thread->in_cuda_callback;
+		threads += wait->actor > 0;
 		wants_driver |= (wait->traits & TRAIT_CUDA_DRIVER) ||
 				(thread->cuda_call && !thread->in_cuda_callback);
 	}
 	shape.through_callback = in_callback && wants_driver;
+	shape.calls_in_callback = shape.through_callback && threads == 1;
 	return shape;
 }
 

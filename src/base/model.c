@@ -35,3 +35,14 @@ const struct thread_report *report_actor(const struct report *report, actor_id i
 	}
 	return NULL;
 }
+
+const char *launch_label(const struct cuda_launch *launch)
+{
+	enum { MAX_NAME = 120 };
+	const uint32_t *grid = launch->grid, *block = launch->block;
+	const char *shape = *grid ? text_format("<<<(%u,%u,%u), (%u,%u,%u)>>>", grid[0], grid[1],
+						grid[2], block[0], block[1], block[2])
+				  : "";
+	return text_format("%s%s, launched by %d", text_shorten(launch->name, MAX_NAME), shape,
+			   launch->thread);
+}

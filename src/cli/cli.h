@@ -1,6 +1,7 @@
 /* The command line: options in, a report and an exit status out. */
 #pragma once
 
+#include <pyhang/cuda.h>
 #include <pyhang/watchdog.h>
 
 enum { EXIT_HEALTHY, EXIT_HUNG, EXIT_TROUBLE };
@@ -9,7 +10,7 @@ enum command_id { ATTACH = 1 << 0, CORE = 1 << 1, RUN = 1 << 2, REPORT = 1 << 3 
 struct options {
 	const char **operands; /**< Array, after the command's name. */
 	const struct command *command;
-	bool help, version, diff;
+	bool help, version, agent_path, diff, load_agent;
 	struct destination destination;
 	enum severity fail_on;
 	struct look_options look;

@@ -18,6 +18,13 @@ static struct error *run(const struct options *options, int *status_ret)
 		printf("pyhang %s\n", version);
 		return NULL;
 	}
+	if (options->agent_path) {
+		const char *path;
+		struct error *missing = cuda_companion(AGENT_LIBRARY, &path);
+		if (!missing)
+			puts(path);
+		return missing;
+	}
 	if (options->command->run)
 		return options->command->run(options, status_ret);
 	allow_many_files();

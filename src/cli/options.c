@@ -25,6 +25,10 @@ enum option_id {
 	NO_CHILDREN,
 	NO_STOP,
 	STOP_ALL_THREADS,
+	NO_GPU,
+	GPU_CHECKPOINT,
+	CUDA,
+	AGENT_PATH,
 	TIMEOUT,
 	SILENCE,
 	TEST_TIMEOUT,
@@ -67,6 +71,10 @@ static const struct option_row {
 		     "stop no thread; running ones get no native stack"},
 	[STOP_ALL_THREADS] = {"stop-all", NULL, 0, ATTACH,
 			      "stop every thread, even if that disturbs its system call"},
+	[NO_GPU] = {"no-gpu", NULL, 0, ATTACH | RUN, "ask neither the CUDA driver nor NVML"},
+	[GPU_CHECKPOINT] = {"gpu-checkpoint", NULL, 0, ATTACH,
+			    "also ask for CUDA's checkpoint state; see the manual first"},
+	[CUDA] = {"cuda", NULL, 0, RUN, "load the CUDA agent into the job, to follow its streams"},
 	[TIMEOUT] = {"timeout", "TIME", 0, RUN,
 		     "end the job after this long, such as 90s or 1h30m"},
 	[SILENCE] = {"silence", "TIME", 0, RUN, "end the job when it writes nothing for this long"},
@@ -80,6 +88,8 @@ static const struct option_row {
 	[ARTIFACTS] = {"artifacts", "DIR", 0, RUN,
 		       "also save each report there as text, JSON, HTML and JUnit"},
 	[DIFF] = {"diff", NULL, 0, REPORT, "take two files, and say which threads have not moved"},
+	[AGENT_PATH] = {"cuda-agent-path", NULL, 0, EVERY,
+			"show the value for CUDA_INJECTION64_PATH"},
 	[HELP] = {"help", NULL, 'h', EVERY, "show this help"},
 	[VERSION] = {"version", NULL, 0, EVERY, "show the version"},
 };
@@ -221,6 +231,18 @@ static struct error *apply(struct options *options, enum option_id id, const cha
 	case ARTIFACTS:
 		options->watchdog.artifacts = argument;
 		return *argument ? NULL : error_new("--artifacts needs a folder");
+	case NO_GPU:
+		options->look.ask_agent = options->look.probe_gpus = false;
+		break;
+	case GPU_CHECKPOINT:
+		options->look.gpu_checkpoint = true;
+		break;
+	case CUDA:
+		options->load_agent = true;
+		break;
+	case AGENT_PATH:
+		options->agent_path = true;
+		break;
 	case DIFF:
 		options->diff = true;
 		break;
@@ -297,13 +319,17 @@ struct error *options_parse(int argc, char **argv, struct options *ret)
 	*ret = (struct options){.destination.render = render_text,
 				.watchdog.kill_after = 3L * SECOND,
 				.look = {.children = true,
+					 .ask_agent = true,
+					 .probe_gpus = true,
 					 .watch = 250L * MILLISECOND,
 					 .core.max_size = 1ULL << 40}};
 	bool given[COUNT_OF(rows)] = {0};
 	struct error *error = read_arguments(argc, argv, ret, given);
 	if (error)
 		return error->help ? error : usage_error(error);
-	if (ret->help || ret->version)
+	if (given[NO_GPU] && given[GPU_CHECKPOINT])
+		return usage_error(error_new("--no-gpu and --gpu-checkpoint exclude each other"));
+	if (ret->help || ret->version || ret->agent_path)
 		return NULL;
 	if (!ret->command)
 		return usage_error(error_new("no command given; try `pyhang attach PID`"));

@@ -1,10 +1,19 @@
 #include <pyhang/cuda.h>
 
-void cuda_mark_modules(struct process *process)
+struct module *cuda_mark_modules(struct process *process)
 {
-	FOR_EACH (module, process->modules)
-		if (MATCHES((*module)->name, "libcuda.so*", "libnvidia-*", "libcudadebugger.so*"))
+	struct module *driver = NULL;
+	FOR_EACH (module, process->modules) {
+		if (MATCHES((*module)->name, "libcuda.so*", "libnvidia-*", "libcudadebugger.so*",
+			    AGENT_LIBRARY))
 			(*module)->role = MODULE_CUDA_DRIVER;
+		driver = text_starts((*module)->name, "libcuda.so") ? *module : driver;
+	}
+	/* CUPTI is called by the driver, and is no callback of the program's. */
+	FOR_EACH (module, driver ? process->modules : NULL)
+		if (text_starts((*module)->name, "libcupti"))
+			(*module)->role = MODULE_CUDA_DRIVER;
+	return driver;
 }
 
 static enum module_role role_of(const struct native_frame *frame)
@@ -39,6 +48,55 @@ static struct site *runtime_call(const struct native_stack *stack, ptrdiff_t fro
 	return NULL;
 }
 
+static void find_inner_call(const struct native_stack *stack, struct cuda_activity *activity)
+{
+	const struct native_frame *frames = stack->frames;
+	ptrdiff_t i = 0, count = arrlen(frames);
+	while (i < count && module_is_support(frames[i].site->module))
+		i++;
+	activity->in_driver = i < count && role_of(&frames[i]) == MODULE_CUDA_DRIVER;
+	for (; activity->in_driver && i < count &&
+	       (role_of(&frames[i]) == MODULE_CUDA_DRIVER ||
+		module_is_support(frames[i].site->module));
+	     i++)
+		if (MATCHES(frames[i].site->symbol, "cu[A-Z]*"))
+			activity->inner_name = frames[i].site->symbol;
+	const struct site *runtime =
+		activity->in_driver && !activity->inner_name ? runtime_call(stack, i) : NULL;
+	activity->inner_name = runtime ? runtime->symbol : activity->inner_name;
+}
+
+static bool is_started_by(const struct native_stack *stack, ptrdiff_t outermost)
+{
+	for (ptrdiff_t i = outermost + 1; i < arrlen(stack->frames); i++)
+		if (!module_is_support(stack->frames[i].site->module))
+			return false;
+	return stack->complete && outermost + 1 < arrlen(stack->frames);
+}
+
+/* NCCL is often linked into a framework, so its functions are told by their names. */
+static const char *nccl_call(const struct native_stack *stack)
+{
+	const char *name = NULL;
+	FOR_EACH (frame, stack->frames) {
+		const char *symbol = frame->site->symbol;
+		if (role_of(frame) == MODULE_INTERPRETER)
+			break;
+		if (role_of(frame) == MODULE_OTHER &&
+		    (text_starts(symbol, "nccl") || text_starts(symbol, "pnccl") ||
+		     text_contains(symbol, "WorkNCCL")))
+			name = symbol;
+	}
+	return name;
+}
+
+bool cuda_synchronizes(const char *name)
+{
+	return MATCHES(name, "cu*Synchronize*", "cuMemcpy*", "cudaMemcpy*", "cuMemFree*",
+		       "cudaFree*", "cuModule*oad*", "cuLibrary*oad*", "cu*Destroy*",
+		       "cu*HostUnregister*");
+}
+
 struct cuda_activity cuda_activity(const struct native_stack *stack)
 {
 	struct cuda_activity activity = {0};
@@ -54,7 +112,11 @@ struct cuda_activity cuda_activity(const struct native_stack *stack)
 			named = frames[i].site;
 		outermost = i;
 	}
-	if (outermost >= 0)
-		activity.call = named ?: runtime_call(stack, outermost) ?: frames[outermost].site;
+	activity.nccl_call = nccl_call(stack);
+	if (outermost < 0)
+		return activity;
+	activity.call = named ?: runtime_call(stack, outermost) ?: frames[outermost].site;
+	activity.is_drivers_own = is_started_by(stack, outermost);
+	find_inner_call(stack, &activity);
 	return activity;
 }

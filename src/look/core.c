@@ -70,6 +70,8 @@ struct report core_report(struct process *process, const struct look_options *op
 	FOR_EACH (thread, subject->report.threads)
 		if (crash && thread->tid == crash->tid)
 			thread->activity = "crashed";
+	if (subject->report.cuda)
+		cuda_check_versions(process, subject->report.cuda);
 	subject->report.missing_files = list_missing_files(process);
 	return subjects_report(subjects);
 }

@@ -53,6 +53,8 @@ static struct error *first_look(pid_t pid, const struct look_options *options,
 	/* A process that works in bursts may be asleep at the very moment of the pause. */
 	used = live_processor_time(process) - used;
 	(*ret)->busy = used > (clock_now() - start) / 4;
+	if (options->ask_agent)
+		cuda_ask_agent(process);
 	if (options->comparable)
 		(*ret)->runs_before = live_thread_runs(process);
 	return look_once(*ret, cgroups);
@@ -151,6 +153,24 @@ static uint64_t runs_of(const struct map *runs, pid_t tid)
 	return count ? *count : 0;
 }
 
+static void probe_gpus(struct subject **subjects, const struct look_options *options)
+{
+	const struct probe_answers *answers = NULL;
+	FOR_EACH (subject, subjects) {
+		struct process *process = (*subject)->process;
+		struct cuda_report *cuda = (*subject)->report.cuda;
+		if (!cuda)
+			continue;
+		if (options->probe_gpus) {
+			answers = answers ?: cuda_probe();
+			cuda_add_answers(answers, process, cuda);
+		}
+		if (options->gpu_checkpoint)
+			cuda_add_checkpoint(process, cuda);
+		cuda_check_versions(process, cuda);
+	}
+}
+
 static struct report finish(struct subject **subjects, const struct look_options *options)
 {
 	struct report report = confirmed_report(subjects);
@@ -166,6 +186,8 @@ static struct report finish(struct subject **subjects, const struct look_options
 			thread->runs_after = runs_of(&runs, thread->tid);
 		}
 	}
+	probe_gpus(subjects, options);
+	report.warnings = subjects_warnings(subjects);
 	report.time = clock_date();
 	return report;
 }

@@ -79,7 +79,10 @@ static struct thread_report thread_report(const struct subject *subject, const s
 		.tid = thread->tid,
 		.inner_tid = thread->inner_tid,
 		.name = actor->name,
-		.housekeeping = actor->housekeeping,
+		.housekeeping = actor->housekeeping
+					?: cuda_is_idle(&actor->cuda)
+					   ? "the CUDA driver's idle threads"
+					   : NULL,
 		.gate = actor->gate,
 		.blocks_loop = actor->in_loop_callback && thread_is_blocked(thread) &&
 			       !(actor->wait && actor->wait->polls),
@@ -123,6 +126,25 @@ static struct thread_report task_report(const struct subject *subject, const str
 	return report;
 }
 
+static struct thread_report stream_report(const struct scene *scene,
+					  const struct tracked_stream *stream)
+{
+	struct thread_report report = {
+		stream_id(scene, stream),
+		ACTOR_STREAM,
+		.name = stream->name,
+		.steady = true,
+		.processor_share = -1,
+		.user_time = -1,
+		.stack_complete = true,
+		.stream = agent_describe_stream(scene->process, &stream->record)};
+	report.activity = report.stream->state;
+	FOR_EACH (wait, scene->task_waits)
+		if (wait->actor == report.id)
+			report.tid = wait->waiter;
+	return report;
+}
+
 void subject_think(struct subject *subject)
 {
 	struct process *process = subject->process;
@@ -141,6 +163,7 @@ void subject_think(struct subject *subject)
 		.free_threaded = python && python->free_threaded,
 		.stopped = process->stopped,
 		.forked = process->forked,
+		.cuda = cuda_describe(process, subject->scene->agent),
 	};
 	FOR_EACH (actor, subject->scene->actors) {
 		arrput(subject->report.threads, thread_report(subject, actor));
@@ -148,6 +171,10 @@ void subject_think(struct subject *subject)
 	}
 	FOR_EACH (task, subject->scene->tasks)
 		arrput(subject->report.tasks, task_report(subject, task));
+	FOR_EACH (stream, subject->report.cuda && subject->scene->agent
+				  ? subject->scene->agent->streams
+				  : NULL)
+		arrput(subject->report.tasks, stream_report(subject->scene, stream));
 }
 
 void subjects_link(struct subject **subjects)
@@ -169,6 +196,17 @@ void subjects_link(struct subject **subjects)
 	}
 }
 
+const char **subjects_warnings(struct subject **subjects)
+{
+	const char **warnings = NULL;
+	struct map seen = {0};
+	FOR_EACH (subject, subjects)
+		FOR_EACH (warning, (*subject)->process->warnings)
+			if (map_add(&seen, hash_text(*warning)))
+				arrput(warnings, *warning);
+	return warnings;
+}
+
 struct report subjects_report(struct subject **subjects)
 {
 	struct report report = {0};
@@ -176,9 +214,8 @@ struct report subjects_report(struct subject **subjects)
 		arrput(report.processes, (*subject)->report);
 		FOR_EACH (wait, (*subject)->waits)
 			arrput(report.waits, *wait);
-		FOR_EACH (warning, (*subject)->process->warnings)
-			arrput(report.warnings, *warning);
 	}
+	report.warnings = subjects_warnings(subjects);
 	analyze(&report);
 	return report;
 }

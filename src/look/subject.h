@@ -34,6 +34,8 @@ void subject_add_frames(const struct subject *subject, const struct actor *actor
 struct error *subject_pause(struct subject *subject);
 /** Gives each of the subjects, an array, its waits, with those that lead to the others. */
 void subjects_link(struct subject **subjects);
+/** Those of all the subjects, an array, each once. */
+const char **subjects_warnings(struct subject **subjects);
 /** Joins the subjects, an array, into one analysed report. */
 struct report subjects_report(struct subject **subjects);
 

@@ -120,8 +120,19 @@ static void put_group(const struct group *group, bool open, FILE *out)
 	fputs("</p></details>\n", out);
 }
 
+static void put_cuda(const struct process_report *process, FILE *out)
+{
+	FOR_EACH (task, process->tasks)
+		if (task->stream)
+			fprintf(out, "<a id='%s'></a>", actor_anchor(task->id));
+	fputs("<details class='stack' open><summary><b>CUDA</b></summary><pre>", out);
+	FOR_EACH (line, cuda_lines(process))
+		fprintf(out, "%s\n", markup(*line));
+	fputs("</pre></details>\n", out);
+}
+
 static void put_process(const struct process_report *process, const struct map *ranks,
-			size_t *opened, FILE *out)
+			bool all_frames, size_t *opened, FILE *out)
 {
 	fprintf(out, "<section><h3>%s, %s <code>%s</code></h3>\n", markup(process_label(process)),
 		text_plural(arrlenu(process->threads), "thread", "threads"),
@@ -130,14 +141,17 @@ static void put_process(const struct process_report *process, const struct map *
 	FOR_EACH (thread, process->threads)
 		arrput(actors, thread);
 	FOR_EACH (task, process->tasks)
-		arrput(actors, task);
-	FOR_EACH (group, group_threads(actors, ranks)) {
+		if (!task->stream)
+			arrput(actors, task);
+	FOR_EACH (group, group_threads(actors, ranks, all_frames)) {
 		FOR_EACH (actor, (*group)->threads)
 			fprintf(out, "<a id='%s'></a>", actor_anchor((*actor)->id));
 		put_group(*group,
 			  !(*group)->threads[0]->housekeeping && (*opened)++ < MAX_OPEN_STACKS,
 			  out);
 	}
+	if (process->cuda)
+		put_cuda(process, out);
 	fputs("</section>\n", out);
 }
 
@@ -158,7 +172,7 @@ static void put_stacks(const struct report *report, const struct render_options 
 		FOR_EACH (line, lines)
 			FOR_EACH (process,
 				  (line->rank != SIZE_MAX) == in_finding ? line->processes : NULL)
-				put_process(*process, &ranks, &opened, out);
+				put_process(*process, &ranks, options->all_frames, &opened, out);
 	fputs("</div>\n", out);
 }
 

@@ -1,30 +1,5 @@
 /* docs/report.md describes the keys. None may be dropped or change its meaning. */
-#include <pyhang/report.h>
-
-#include <jansson.h>
-
-struct writer {
-	struct map frames;     /* A thousand threads mostly stand in the same few. */
-	struct map tasks, ids; /* From an actor id to the task, and to its number in this report. */
-};
-
-#define ARRAY_OF(array, item, value)                                                               \
-	({                                                                                         \
-		json_t *item##_list = json_array();                                                \
-		FOR_EACH (item, array)                                                             \
-			json_array_append_new(item##_list, value);                                 \
-		item##_list;                                                                       \
-	})
-
-static json_t *text(const char *value)
-{
-	return value ? json_string(text_valid(value)) : json_null();
-}
-
-static json_t *address(addr_t value)
-{
-	return value ? json_sprintf("0x%" PRIx64, value) : json_null();
-}
+#include "json_write.h"
 
 static json_t *seconds(int64_t nanoseconds)
 {
@@ -60,12 +35,6 @@ static json_t *frame_json(struct writer *writer, const struct frame *frame)
 						       variable->is_argument)));
 	map_put(&writer->frames, (uintptr_t)frame, json);
 	return json;
-}
-
-static json_t *task_id(const struct writer *writer, actor_id id)
-{
-	const size_t *number = map_get(&writer->ids, (uint64_t)id);
-	return number ? json_integer((json_int_t)*number) : json_null();
 }
 
 static json_t *work_json(const struct work *work)
@@ -156,8 +125,8 @@ static json_t *process_json(struct writer *writer, const struct process_report *
 					     "free_threaded", process->free_threaded)
 				 : json_null();
 	return json_pack(
-		"{so si si so so so ss so so so sb sb so so}", "host", text(process->host), "pid",
-		process->pid, "parent", process->parent, "started",
+		"{so si si so so so ss so so so sb sb so so so}", "host", text(process->host),
+		"pid", process->pid, "parent", process->parent, "started",
 		process->started ? json_integer((json_int_t)process->started) : json_null(),
 		"command", ARRAY_OF(process->command, word, text(*word)), "python", python,
 		"source", process->from_core ? "core" : "live", "signal", text(process->signal),
@@ -165,10 +134,11 @@ static json_t *process_json(struct writer *writer, const struct process_report *
 		ARRAY_OF(process->missing_files, file, missing_json(file)), "stopped",
 		process->stopped, "forked", process->forked, "threads",
 		ARRAY_OF(process->threads, thread, thread_json(writer, thread)), "tasks",
-		ARRAY_OF(process->tasks, task, task_json(writer, task)));
+		ARRAY_OF(process->tasks, task, task->stream ? NULL : task_json(writer, task)),
+		"cuda", cuda_to_json(writer, process));
 }
 
-/* A task stands in the lists of ids as the thread that it runs on. */
+/* A task or a stream stands in the lists of ids as the thread that it runs on. */
 static void add_tasks(json_t *json, const struct writer *writer, const struct wait *wait)
 {
 	const struct thread_report *waiter = map_get(&writer->tasks, (uint64_t)wait->actor);
@@ -176,16 +146,22 @@ static void add_tasks(json_t *json, const struct writer *writer, const struct wa
 	pid_t *threads = NULL;
 	FOR_EACH (id, wait->holders) {
 		const struct thread_report *holder = map_get(&writer->tasks, (uint64_t)*id);
-		json_array_append_new(names, text(holder->name));
-		if (holder->tid && !CONTAINS(threads, holder->tid))
-			arrput(threads, holder->tid);
+		pid_t tid = holder ? holder->tid : (pid_t)*id;
+		if (holder)
+			json_array_append_new(names, text(holder->name));
+		if (tid > 0 && !CONTAINS(threads, tid))
+			arrput(threads, tid);
 	}
 	json_object_set_new(json, "holders", ARRAY_OF(threads, tid, json_integer(*tid)));
-	json_object_set_new(json, "task", text(waiter->name));
+	if (waiter) {
+		json_object_set_new(json, "task", text(waiter->name));
+		json_object_set_new(json, "task_id", task_id(writer, wait->actor));
+	}
 	json_object_set_new(json, "holder_tasks", names);
-	json_object_set_new(json, "task_id", task_id(writer, wait->actor));
-	json_object_set_new(json, "holder_task_ids",
-			    ARRAY_OF(wait->holders, id, task_id(writer, *id)));
+	json_object_set_new(
+		json, "holder_task_ids",
+		ARRAY_OF(wait->holders, id,
+			 map_get(&writer->ids, (uint64_t)*id) ? task_id(writer, *id) : NULL));
 }
 
 static json_t *wait_json(struct writer *writer, const struct wait *wait)
@@ -199,7 +175,7 @@ static json_t *wait_json(struct writer *writer, const struct wait *wait)
 		"certainty", certainty_name(wait_is_proven(wait)), "evidence", text(wait->evidence),
 		"taken_at", wait->taken_at ? frame_json(writer, wait->taken_at) : json_null(),
 		"deadlocked", wait->deadlocked);
-	if (wait->actor < 0)
+	if (wait->actor < 0 || (wait->holders && wait->holders[0] < 0))
 		add_tasks(json, writer, wait);
 	return json;
 }

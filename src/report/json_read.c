@@ -2,97 +2,7 @@
  * From a saved report back to the model. Whatever a key holds, the renderers get a value that they
  * can show: a missing or mistyped one reads as empty.
  */
-#include "json_read.h"
-
-#define EACH_IN(item, object, key)                                                                 \
-	for (size_t item##_at = 0; item##_at < json_array_size(json_object_get(object, key));      \
-	     item##_at++)                                                                          \
-		for (const json_t *item = json_array_get(json_object_get(object, key), item##_at); \
-		     item; item = NULL)
-
-/* The value of an enum that has the name under this key; else its first value. */
-#define NAMED(object, key, name_of, last)                                                          \
-	({                                                                                         \
-		int value_ = last;                                                                 \
-		while (value_ && !has_text(object, key, name_of(value_)))                          \
-			value_--;                                                                  \
-		value_;                                                                            \
-	})
-
-static const char *pooled(struct report_pool *pool, const json_t *json)
-{
-	const char *text = json_string_value(json);
-	uint64_t key = hash_mix(hash_text(text), json_string_length(json));
-	const char *known = text ? map_get(&pool->texts, key) : NULL;
-	if (!text || text_equals(known, text))
-		return known;
-	known = text_copy(text, strlen(text));
-	map_put(&pool->texts, key, known);
-	return known;
-}
-
-static const char *text_or_null(struct report_pool *pool, const json_t *object, const char *key)
-{
-	return pooled(pool, json_object_get(object, key));
-}
-
-static const char *text(struct report_pool *pool, const json_t *object, const char *key)
-{
-	return text_or_null(pool, object, key) ?: "";
-}
-
-static const char **texts(struct report_pool *pool, const json_t *object, const char *key)
-{
-	const char **list = NULL;
-	EACH_IN (item, object, key)
-		arrput(list, pooled(pool, item) ?: "");
-	return list;
-}
-
-static bool has_text(const json_t *object, const char *key, const char *wanted)
-{
-	return text_equals(json_string_value(json_object_get(object, key)), wanted);
-}
-
-static int32_t small(const json_t *json)
-{
-	return (int32_t)MIN(MAX(json_integer_value(json), 0), INT32_MAX);
-}
-
-static int32_t number(const json_t *object, const char *key)
-{
-	return small(json_object_get(object, key));
-}
-
-static double real(const json_t *object, const char *key, double otherwise)
-{
-	const json_t *json = json_object_get(object, key);
-	return json_is_number(json) ? json_number_value(json) : otherwise;
-}
-
-static int64_t nanoseconds(const json_t *object, const char *key)
-{
-	double seconds = real(object, key, -1);
-	return seconds < 0 || seconds > 1e9 ? -1 : (int64_t)(seconds * 1e6 + 0.5) * MICROSECOND;
-}
-
-static bool flag(const json_t *object, const char *key)
-{
-	return json_is_true(json_object_get(object, key));
-}
-
-static addr_t address(const json_t *object, const char *key)
-{
-	return strtoull(json_string_value(json_object_get(object, key)) ?: "", NULL, 16);
-}
-
-static pid_t *tids(const json_t *object, const char *key)
-{
-	pid_t *list = NULL;
-	EACH_IN (item, object, key)
-		arrput(list, small(item));
-	return list;
-}
+#include "json_values.h"
 
 static const struct frame *read_frame(struct report_pool *pool, const json_t *json)
 {
@@ -232,6 +142,7 @@ static struct process_report read_process(struct report_pool *pool, const json_t
 		arrput(process.threads, read_thread(pool, thread));
 	EACH_IN (task, json, "tasks")
 		arrput(process.tasks, read_task(pool, task));
+	cuda_from_json(pool, json_object_get(json, "cuda"), &process);
 	return process;
 }
 
@@ -254,8 +165,9 @@ static struct wait read_wait(struct report_pool *pool, const json_t *json)
 		.taken_at = json_is_object(taken) ? read_frame(pool, taken) : NULL,
 		.deadlocked = flag(json, "deadlocked"),
 	};
-	EACH_IN (holder, json, task ? "holder_task_ids" : "holders")
-		arrput(wait.holders, task ? -small(holder) : small(holder));
+	bool by_tasks = json_array_size(json_object_get(json, "holder_task_ids"));
+	EACH_IN (holder, json, by_tasks ? "holder_task_ids" : "holders")
+		arrput(wait.holders, by_tasks ? -small(holder) : small(holder));
 	return wait;
 }
 

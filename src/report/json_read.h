@@ -12,3 +12,4 @@ struct report_pool {
 
 /** The error's message goes on from the file's name. */
 struct error *report_from_json(struct report_pool *pool, const json_t *json, struct report *ret);
+void cuda_from_json(struct report_pool *pool, const json_t *json, struct process_report *process);

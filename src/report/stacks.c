@@ -117,6 +117,8 @@ struct stack_line *stack_lines(const struct thread_report *actor, bool all_frame
 
 const char *actor_label(const struct thread_report *actor)
 {
+	if (actor->stream)
+		return actor->name;
 	if (actor->kind == ACTOR_THREAD)
 		return text_format("\"%s\" (%d)", actor->name, actor->tid);
 	return text_format("%s \"%s\"", actor->kind == ACTOR_TASK ? "task" : "greenlet",
@@ -179,7 +181,7 @@ static int compare_groups(const void *left, const void *right)
 }
 
 /* Equal frames are mostly one object, which spares hashing their text for every thread. */
-static uint64_t stack_hash(struct map *known, const struct frame **frames)
+static uint64_t stack_hash(struct map *known, const struct frame **frames, bool all_frames)
 {
 	uint64_t identity = 0, hash = 0;
 	FOR_EACH (frame, frames)
@@ -188,12 +190,14 @@ static uint64_t stack_hash(struct map *known, const struct frame **frames)
 	if (found)
 		return *found;
 	FOR_EACH (frame, frames)
-		hash = hash_mix(hash, frame_hash(*frame));
+		if (all_frames || (*frame)->origin != ORIGIN_RUNTIME)
+			hash = hash_mix(hash, frame_hash(*frame));
 	map_put(known, identity, NEW(uint64_t, hash));
 	return hash;
 }
 
-struct group **group_threads(const struct thread_report **actors, const struct map *ranks)
+struct group **group_threads(const struct thread_report **actors, const struct map *ranks,
+			     bool all_frames)
 {
 	struct group **groups = NULL;
 	struct map by_stack = {0}, known = {0};
@@ -202,7 +206,8 @@ struct group **group_threads(const struct thread_report **actors, const struct m
 		const size_t *rank = map_get(ranks, (uint64_t)thread->id);
 		uint64_t key =
 			hash_mix(hash_text(thread->activity), 2U * thread->holds_gil + !rank);
-		key = hash_mix(hash_mix(key, thread->motion), stack_hash(&known, thread->frames));
+		key = hash_mix(hash_mix(key, thread->motion),
+			       stack_hash(&known, thread->frames, all_frames));
 		key = hash_mix(key, hash_text(thread->work ? thread->work->name : NULL));
 		struct group *group = map_get(&by_stack, key);
 		if (!group) {

@@ -28,7 +28,7 @@ static void put_section(const struct page *page, enum motion motion, const char 
 		return;
 	page_end_line(page);
 	page_line(page, motion == MOTION_NONE ? CAUTION : BOLD, title);
-	FOR_EACH (group, group_threads(threads, &ranks))
+	FOR_EACH (group, group_threads(threads, &ranks, false))
 		(motion == MOTION_NONE ? page_group : put_briefly)(page, *group);
 }
 

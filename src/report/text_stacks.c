@@ -63,14 +63,20 @@ static void put_process(const struct page *page, const struct process_report **e
 			arrput(housekeepers, thread->housekeeping);
 	}
 	FOR_EACH (task, process->tasks) {
+		if (task->stream)
+			continue;
 		if (page->options->tasks || task->kind == ACTOR_GREENLET ||
 		    map_get(ranks, (uint64_t)task->id))
 			arrput(shown, task);
 		else
 			hidden_tasks++;
 	}
-	FOR_EACH (group, group_threads(shown, ranks))
+	FOR_EACH (group, group_threads(shown, ranks, page->options->all_frames))
 		page_group(page, *group);
+	if (process->cuda)
+		page_end_line(page);
+	FOR_EACH (line, cuda_lines(process))
+		page_line(page, PLAIN, text_format("  %s", *line));
 	if (folded)
 		put_aside(page, text_format("%s: %s",
 					    text_plural(folded, "housekeeping thread",

@@ -30,7 +30,8 @@ struct group {
 /** From each actor that is in a finding to its place there, a size_t. */
 struct map finding_ranks(const struct report *report);
 /** Arrays, in the order to show them in. */
-struct group **group_threads(const struct thread_report **actors, const struct map *ranks);
+struct group **group_threads(const struct thread_report **actors, const struct map *ranks,
+			     bool all_frames);
 struct stack_line *stack_lines(const struct thread_report *actor, bool all_frames);
 /** "MainThread" (4121) */
 const char *actor_label(const struct thread_report *actor);
@@ -102,3 +103,6 @@ struct box {
 
 /** An array: the steps of the findings in order, and then the rest. */
 struct box **diagram_boxes(const struct report *report);
+
+/** What is known of its GPUs and streams, as an array of indented lines; NULL without CUDA. */
+const char **cuda_lines(const struct process_report *process);

@@ -29,6 +29,12 @@ static struct error *check_header(const char *name, const char *start, size_t si
 		return error_new("%s is not a core file", name);
 	if (size < sizeof(header))
 		return error_new("%s is cut short: only %zu bytes are left", name, size);
+	if (header.e_machine == EM_CUDA)
+		return error_with_help(
+			error_new("%s is a GPU core dump, which pyhang does not read", name),
+			text_format("run `cuda-gdb -ex 'target cudacore %s'`, and then `info cuda "
+				    "kernels`",
+				    name));
 	if (header.e_machine != processor_elf_machine || header.e_ident[EI_CLASS] != ELFCLASS64 ||
 	    header.e_ident[EI_DATA] != ELFDATA2LSB)
 		return error_new("%s is for another architecture (ELF machine %u); pyhang reads "

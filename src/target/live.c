@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/uio.h>
 #include <sys/utsname.h>
 #include <time.h>
@@ -280,4 +281,12 @@ int64_t live_thread_time(const struct process *process, const struct thread *thr
 	arena_free(exact);
 	/* Some kernels are built without schedstat. */
 	return used ?: thread->user_time + thread->system_time;
+}
+
+bool live_signal_thread(struct process *process, pid_t inner_tid, const char *name, int signal)
+{
+	FOR_EACH (thread, live_list_threads(process))
+		if (thread->inner_tid == inner_tid && text_equals(thread->name, name))
+			return !tgkill(process->pid, thread->tid, signal);
+	return false;
 }

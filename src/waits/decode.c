@@ -5,15 +5,21 @@ static decoder *const decoders[] = {
 	/* On a condition variable or a semaphore. */
 	decode_gil, decode_stop_the_world, decode_python,
 	/* On a futex. */
-	decode_mutex, decode_rwlock, decode_stdio, decode_join, decode_futex,
-	/* On neither. */
-	decode_spinlock, decode_system_call};
+	decode_mutex, decode_rwlock, decode_stdio, decode_join,
+	/* Spinning, or on whatever the driver sleeps on. */
+	decode_spinlock, decode_cuda,
+	/* What is left. */
+	decode_futex, decode_system_call};
 
 static bool decode(const struct waiter *waiter, struct wait *wait)
 {
 	pid_t tid = waiter->actor->thread->tid;
 	for (size_t i = 0; i < COUNT_OF(decoders); i++) {
 		*wait = (struct wait){.waiter = tid, .actor = tid, .timed = waiter->timed};
+		/* A thread of the driver's that has no lock to take waits for the GPU to give it
+		 * work. */
+		if (decoders[i] == decode_cuda && cuda_is_idle(&waiter->actor->cuda))
+			return false;
 		if (decoders[i](waiter, wait))
 			return true;
 	}
@@ -43,6 +49,8 @@ void waits_decode(struct scene *scene)
 	FOR_EACH (actor, scene->actors)
 		actor->gate = gil_gate(scene, actor);
 	scene->task_waits = decode_tasks(scene);
+	FOR_EACH (wait, decode_streams(scene))
+		arrput(scene->task_waits, *wait);
 }
 
 static const char *activity_of(const struct actor *actor, const struct wait *wait)

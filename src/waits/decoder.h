@@ -26,7 +26,7 @@ struct waiter {
  */
 typedef bool decoder(const struct waiter *waiter, struct wait *wait);
 decoder decode_gil, decode_stop_the_world, decode_python, decode_mutex, decode_rwlock, decode_stdio,
-	decode_join, decode_futex, decode_spinlock, decode_system_call;
+	decode_join, decode_futex, decode_spinlock, decode_cuda, decode_system_call;
 /** Finds holders for the waits that seek one, once all threads are decoded. */
 void waits_relate(struct scene *scene);
 /** Who completes these concurrent.futures.Futures, an array; false if that is not known of all. */
@@ -35,6 +35,8 @@ bool trace_futures(struct scene *scene, const addr_t *futures, struct wait *wait
 const struct wait *gil_gate(struct scene *scene, const struct actor *actor);
 void scene_read_tasks(struct scene *scene);
 struct wait *decode_tasks(struct scene *scene);
+void scene_read_cuda(struct scene *scene);
+struct wait *decode_streams(const struct scene *scene);
 
 struct waiter waiter_of(struct scene *scene, struct actor *actor);
 /** Whether a function of the innermost call into libc matches one of the patterns. */

@@ -26,6 +26,12 @@ static const struct known_code native_housekeeping[] = {
 	{"*python*", "faulthandler_thread", "faulthandler's timer"},
 };
 
+static const struct known_code named_housekeeping[] = {
+	{NULL, AGENT_THREAD_NAME, "pyhang's CUDA agent"},
+	{NULL, "NCCL *", "NCCL's threads"},
+	{NULL, "pt_nccl_*", "torch's NCCL watchdog"},
+};
+
 static const struct known_code housekeeping_handlers[] = {
 	{"*/asyncio/runners.py", "_on_sigint"},
 	{"*/torch/utils/data/_utils/signal_handling.py", "handler"},
@@ -58,6 +64,11 @@ const char *housekeeper_of(const struct actor *actor)
 				return housekeeping_threads[i].owner;
 	if (actor_frames(actor))
 		return NULL;
+	for (size_t i = 0; i < COUNT_OF(named_housekeeping); i++)
+		if (MATCHES(actor->thread->name, named_housekeeping[i].function))
+			return named_housekeeping[i].owner;
+	if (actor->cuda.nccl_call && text_starts(actor->cuda.nccl_call, "ncclProxy"))
+		return "NCCL's threads";
 	/* A pool's thread is housekeeping only while it has nothing to do. */
 	FOR_EACH (frame, actor->thread->call.kind ? actor->stack.frames : NULL)
 		for (size_t i = 0; frame->site->module && i < COUNT_OF(native_housekeeping); i++)

@@ -113,7 +113,8 @@ static const struct suspects *find_suspects(struct relations *relations, const s
 	suspects = NEW_ARRAY(struct suspects, 1);
 	map_put(&relations->suspects, key, suspects);
 	FOR_EACH (other, scene->actors) {
-		if (is_lock ? other->wait && other->sought == waiter->sought : is_idle(other))
+		if (cuda_is_idle(&other->cuda) ||
+		    (is_lock ? other->wait && other->sought == waiter->sought : is_idle(other)))
 			continue;
 		pid_t tid = other->thread->tid;
 		bool inside = is_inside(other, library);

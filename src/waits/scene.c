@@ -74,16 +74,25 @@ static void find_inherited_frames(struct scene *scene)
 	}
 }
 
-static struct scene *read_scene(struct process *process, struct native *native,
-				struct python *python, const struct python_snapshot *earlier)
+/* A thread that spins has overwritten the top of its stack since its registers were read. */
+static struct native_stack stack_of(struct native *native, const struct thread *thread,
+				    const struct scene *earlier)
 {
-	struct scene *scene = NEW(struct scene, .process = process, .native = native,
-				  .python = python, .snapshot = python_read(python, earlier));
+	return earlier && !thread_is_blocked(thread) ? actor_of(earlier, thread)->stack
+						     : native_unwind(native, thread);
+}
+
+static struct scene *read_scene(struct process *process, struct native *native,
+				struct python *python, const struct scene *earlier)
+{
+	struct scene *scene =
+		NEW(struct scene, .process = process, .native = native, .python = python,
+		    .snapshot = python_read(python, earlier ? earlier->snapshot : NULL));
 	cuda_mark_modules(process);
 	FOR_EACH (thread, process->threads)
 		arrput(scene->actors, ((struct actor){.scene = scene,
 						      .thread = thread,
-						      .stack = native_unwind(native, thread)}));
+						      .stack = stack_of(native, thread, earlier)}));
 	native_name_sites(native);
 
 	FOR_EACH (state, scene->snapshot->threads)
@@ -101,6 +110,7 @@ static struct scene *read_scene(struct process *process, struct native *native,
 	}
 	find_inherited_frames(scene);
 	scene_read_tasks(scene);
+	scene_read_cuda(scene);
 	return scene;
 }
 
@@ -111,5 +121,5 @@ struct scene *scene_read(struct process *process, struct native *native, struct 
 
 struct scene *scene_read_again(const struct scene *earlier)
 {
-	return read_scene(earlier->process, earlier->native, earlier->python, earlier->snapshot);
+	return read_scene(earlier->process, earlier->native, earlier->python, earlier);
 }

@@ -55,13 +55,14 @@ static void publish(struct lookout *lookout, struct report *report, const struct
 static bool confirm_deadlock(struct lookout *lookout)
 {
 	struct report first, second;
-	struct look_options bare = {lookout->job->watchdog->look.stop, .watch = QUICK_WATCH,
-				    .lines = LINES_NONE};
+	struct look_options full = lookout->job->watchdog->look;
+	full.watch = QUICK_WATCH;
+	struct look_options bare = {full.stop, .watch = full.watch, .lines = LINES_NONE,
+				    .ask_agent = full.ask_agent};
 	if (look(lookout, bare, &first) || first.verdict != VERDICT_DEADLOCK)
 		return false;
 	clock_sleep(BETWEEN_LOOKS);
-	struct look_options full = quick_look(lookout);
-	full.watch = QUICK_WATCH;
+
 	const struct trigger *trigger = look(lookout, full, &second)
 						? NULL
 						: deadlock_trigger(lookout->job, &first, &second);

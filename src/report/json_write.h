@@ -1,0 +1,38 @@
+/* Shared by the writers of the JSON report. */
+#pragma once
+
+#include <pyhang/report.h>
+
+#include <jansson.h>
+
+struct writer {
+	struct map frames;     /* A thousand threads mostly stand in the same few. */
+	struct map tasks, ids; /* From an actor id to the task, and to its number in this report. */
+};
+
+/* A value of NULL is left out. */
+#define ARRAY_OF(array, item, value)                                                               \
+	({                                                                                         \
+		json_t *item##_list = json_array();                                                \
+		FOR_EACH (item, array)                                                             \
+			json_array_append_new(item##_list, value);                                 \
+		item##_list;                                                                       \
+	})
+
+static inline json_t *text(const char *value)
+{
+	return value ? json_string(text_valid(value)) : json_null();
+}
+
+static inline json_t *address(addr_t value)
+{
+	return value ? json_sprintf("0x%" PRIx64, value) : json_null();
+}
+
+static inline json_t *task_id(const struct writer *writer, actor_id id)
+{
+	const size_t *number = map_get(&writer->ids, (uint64_t)id);
+	return number ? json_integer((json_int_t)*number) : json_null();
+}
+
+json_t *cuda_to_json(const struct writer *writer, const struct process_report *process);

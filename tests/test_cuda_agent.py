@@ -1,0 +1,122 @@
+"""The agent's table and its manners; on the doubles, except where the real driver is named."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from doubles import AGENT, cuda_of, modes, scene
+from harness import FIXTURES, PYHANG, ROOT, eventually, meeting, pyhang, started
+from jobs import run
+from schema import check_saved
+
+HEADERS = os.environ.get("PYHANG_TEST_CUDA_HEADERS")
+LIBCUDA = os.environ.get("PYHANG_TEST_LIBCUDA")
+SOURCES = [*ROOT.glob("src/agent/*.c"), ROOT / "src/probe/probe.c", *FIXTURES.glob("doubles/*.c")]
+
+
+@pytest.mark.skipif(not HEADERS, reason="needs NVIDIA's headers")
+@pytest.mark.parametrize("source", sorted(SOURCES), ids=lambda path: path.name)
+def test_our_declarations_give_the_same_code_as_nvidias(source, tmp_path):
+    def code(*flags):
+        command = ["cc", "-D_GNU_SOURCE", f"-I{ROOT}/include", "-O2", "-Werror", "-c", source]
+        subprocess.run([*command, *flags, "-o", tmp_path / "code.o"], check=True)
+        return (tmp_path / "code.o").read_bytes()
+
+    assert code() == code("-DWITH_NVIDIA_HEADERS", "-isystem", HEADERS)
+
+
+def test_contexts_streams_kernels_and_calls():
+    with scene("endless_kernel", agent=True, sync="semaphore") as target:
+        cuda = cuda_of(check_saved(target.settled(lambda found: cuda_of(found)["calls"])))
+        text = target.text_with("its last kernel: spin<<<(4,2,1), (32,1,1)>>>")
+        page = pyhang("attach", target.pid, "--format=html").stdout
+    [context] = cuda["contexts"]
+    assert (context["device"], context["waiting"]) == (0, "blocking")
+    assert [stream["state"] for stream in cuda["streams"]] == ["idle", "busy", "idle"]
+    assert {stream["context"] for stream in cuda["streams"]} == {context["handle"]}
+    assert cuda["streams"][1]["kernels"] == [
+        {
+            "name": "spin",
+            "thread": target.pid,
+            "grid": [4, 2, 1],
+            "block": [32, 1, 1],
+            "pending": True,
+        }
+    ]
+    assert cuda["calls"] == [{"thread": target.pid, "name": "cuStreamSynchronize"}]
+    assert "2 idle streams" in text and "2 idle streams" in page
+
+
+def test_an_nccl_kernel_is_told_by_its_name():
+    with scene("endless_collective", agent=True, sync="poll") as target:
+        target.settled(lambda found: found["findings"][0]["pattern"] == "waits-for-nccl")
+
+
+def test_it_asks_only_when_asked_or_when_a_wait_has_lasted():
+    def states(found):
+        return [stream["state"] for stream in cuda_of(found)["streams"]]
+
+    with scene("idle", agent=True) as target:
+        assert states(target.attach("--no-gpu")) == ["unknown"] * 3
+        target.settled(lambda found: states(found) == ["idle"] * 3)
+    with scene("endless_kernel", agent=True, sync="poll") as target:
+        target.settled(lambda found: "busy" in states(found), "--no-gpu")
+
+
+def test_a_query_that_never_returns_is_reported():
+    with scene("stream_callback", agent=True, lock="mutex", query="locks") as target:
+        found = target.deadlocked()
+        target.text_with("its query cuStreamQuery(0x1) has not returned")
+    assert found["findings"][0]["certainty"] == "proven"
+
+
+def test_it_disturbs_no_capture_destruction_or_fork():
+    def rounds():
+        return (target.folder.parent / "truth").read_text().count("round")
+
+    with scene("churn", agent=True) as target:
+        for _ in range(60):
+            assert target.attach("--watch=0", "--no-children")["verdict"] != "deadlock"
+        so_far = rounds()
+        eventually(lambda: meeting(rounds(), lambda count: count > so_far))
+        assert len(cuda_of(target.attach())["streams"]) <= 4
+
+
+def test_it_steps_aside_where_cupti_is_taken():
+    with scene("synchronize_stream", agent=True, cupti="taken", sync="poll") as target:
+        found = target.deadlocked()
+        log = (target.folder.parent / "log").read_text()
+    assert "CUPTI is taken" in cuda_of(found)["agent"]["problem"] and "steps aside" in log
+    assert found["findings"][0]["certainty"] == "likely"
+
+
+@pytest.mark.skipif(not LIBCUDA, reason="needs libcuda")
+def test_the_real_driver_loads_it():
+    variables = {"CUDA_INJECTION64_PATH": AGENT, "PYHANG_CUPTI": "/no/such/libcupti.so"}
+    with started("scenes/real-driver", variables=variables) as target:
+        assert "CUPTI was not found" in cuda_of(target.attach())["agent"]["problem"]
+        target.text_with("the CUDA driver's idle threads")
+
+
+def test_the_watchdog_ends_what_the_agent_proves():
+    command = [sys.executable, FIXTURES / "scenes/cuda/main.py", "synchronize_stream"]
+    done = run("--cuda", "--json", "--timeout=40", *command, env=modes())
+    found = json.loads(done.stderr)
+    assert (done.returncode, found["trigger"]["reason"]) == (124, "deadlock")
+    refused = run("--cuda", "true", env={"CUDA_INJECTION64_PATH": "/opt/profiler.so"})
+    assert refused.returncode == 125 and "/opt/profiler.so" in refused.stderr
+
+
+def test_the_gpu_kit_runs_on_the_doubles(tmp_path):
+    built = Path(PYHANG).parent
+    sources = [*FIXTURES.glob("scenes/cuda/*.py"), FIXTURES / "truth.py", PYHANG, AGENT]
+    for path in [*sources, built / "pyhang-cuda-probe", ROOT / "scripts/test_gpu.py"]:
+        shutil.copy(path, tmp_path)
+    command = [sys.executable, "-S", tmp_path / "test_gpu.py"]
+    done = subprocess.run(command, env=modes(sync="poll"), capture_output=True, text=True)
+    assert (done.returncode, done.stdout.count("passed")) == (0, 10), done.stdout
