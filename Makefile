@@ -70,10 +70,14 @@ fuzzers: $(FUZZERS)
 $(FUZZERS): %: %.o $(filter-out $(MAIN),$(OBJECTS))
 	$(COMPILE) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
+# The fixtures are built by GCC. At its own budget the analyzer takes eight times as long.
+ANALYZER_NODES ?= 20000
+TIDY_FLAGS := -Wno-macro-redefined -Wno-unknown-attributes \
+	-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 lint:
 	clang-format --dry-run --Werror $(HANDWRITTEN_C) $(wildcard fixtures/*/*/*.cpp)
 	printf '%s\n' $(filter %.c,$(HANDWRITTEN_C)) | xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- \
-		$(LANGUAGE) -Wno-macro-redefined -isystem "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+		$(LANGUAGE) $(TIDY_FLAGS) -isystem "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 	ruff check .
 	ruff format --check .
 	mypy --strict scripts

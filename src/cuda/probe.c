@@ -93,7 +93,7 @@ static void take_device_fact(struct probe_answers *answers, const char *key, cha
 	for (size_t i = 0; i < COUNT_OF(fields); i++) {
 		if (text_equals(key, fields[i].key) && fields[i].text)
 			*fields[i].text = value;
-		else if (text_equals(key, fields[i].key))
+		else if (text_equals(key, fields[i].key) && fields[i].number)
 			*fields[i].number = number;
 	}
 	if (text_equals(key, "process"))
