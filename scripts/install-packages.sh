@@ -9,7 +9,7 @@ packages_for() {
 		libjansson-dev libunistring-dev libstb-dev libarchive-dev libzstd-dev liblz4-dev \
 		liblzma-dev libbz2-dev zlib1g-dev ;;
 	test) echo g++ binutils libcmocka-dev python3-dev python3-pytest python3-pytest-xdist \
-		python3-jsonschema gdb xz-utils zstd lz4 chromium graphviz ;;
+		python3-jsonschema gdb xz-utils zstd lz4 chromium graphviz iproute2 ;;
 	lint) echo clang-format clang-tidy shellcheck mandoc ;;
 	bench) echo time ;;
 	fuzz) echo clang libclang-rt-dev ;;

@@ -1,10 +1,16 @@
 import collections
 import os
+import signal
 import zlib
 
 import pytest
 
-pytest.register_assert_rewrite("doubles", "harness", "jobs", "schema", "scoring")
+pytest.register_assert_rewrite("doubles", "harness", "jobs", "ranks", "schema", "scoring")
+
+# A shell starts its background jobs with these ignored, and every job of ours would inherit that.
+for ignored in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    if signal.getsignal(ignored) == signal.SIG_IGN:
+        signal.signal(ignored, lambda *_: None)
 
 
 @pytest.hookimpl(hookwrapper=True)

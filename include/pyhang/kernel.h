@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include <pyhang/job_model.h>
 #include <pyhang/target.h>
 
 enum endpoint_kind { ENDPOINT_OTHER, ENDPOINT_PIPE, ENDPOINT_SOCKET, ENDPOINT_PROCESS };
@@ -23,9 +24,15 @@ struct endpoint {
 	uint64_t unread, peer_unread; /**< bytes that have arrived at each end... */
 	uint64_t unsent, peer_unsent; /**< ...and that are still on their way from it. */
 	pid_t pid;		      /**< Of a pidfd. */
+	const struct connection *connection; /**< If it leaves this host. */
 };
 
 struct endpoint live_endpoint(struct process *process, int descriptor);
+/**
+ * Up to @p limit of its connections to other hosts, as an array. @p networks remembers the tables
+ * of sockets, so that all the processes of one network namespace cost one reading.
+ */
+struct connection *live_connections(struct process *process, size_t limit, struct map *networks);
 /** How /proc names what a descriptor refers to: a path, "pipe:[7]"; NULL if it is closed. */
 const char *live_descriptor_link(const struct process *process, int descriptor);
 /** The same name for a regular file, by the path that the target knows it by; or NULL. */

@@ -18,9 +18,11 @@ struct look_options {
 	bool children;
 	/** How long to watch a process that uses a processor, in nanoseconds; 0 for one look. */
 	int64_t watch;
+	bool waits_for_ranks; /**< Watch a rank in a collective for 1 to 4 s, to see if it stands.
+			       */
 	enum line_detail lines;
 	bool all_frames; /**< Keep the runtime's frames in samples. */
-	bool comparable; /**< Count each thread's runs, for a later comparison of reports. */
+	bool comparable; /**< Add what it takes to compare or join the report with others. */
 	bool ask_agent, probe_gpus;
 	bool gpu_checkpoint;
 	struct native_options native; /**< Its `variables` stands for Python's too. */
@@ -38,6 +40,9 @@ struct error *look_at_processes(const pid_t *pids, const struct look_options *op
  */
 struct error *look_at_family(const struct descendant *members, const struct look_options *options,
 			     struct report *ret);
+/** The same for those that a search finds. If it finds none, the report says so. */
+struct error *look_at_matches(const struct search_terms *terms, const struct look_options *options,
+			      struct report *ret);
 struct error *look_at_core(const char *path, const struct look_options *options,
 			   struct report *ret);
 /** The second half of look_at_core(), for a core that is open. */

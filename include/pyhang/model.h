@@ -6,9 +6,22 @@
 
 #include <pyhang/frame.h>
 #include <pyhang/gpu_model.h>
+#include <pyhang/job_model.h>
 
 /** Who can wait: a thread, by its id, or an asyncio task or a CUDA stream, by a negative number. */
 typedef int64_t actor_id;
+
+/** Ids repeat across hosts, so in a joined report the upper half of one numbers its host. */
+static inline actor_id actor_on(uint32_t host, actor_id id)
+{
+	actor_id base = (actor_id)host << 32;
+	return id < 0 ? -(base + (uint32_t)-id) : base + (uint32_t)id;
+}
+
+static inline uint32_t actor_host(actor_id id)
+{
+	return (uint32_t)(llabs(id) >> 32);
+}
 
 enum release_mode {
 	RELEASE_ALONE,	/**< A timeout or the outside world can end it, or it is not understood. */
@@ -71,6 +84,7 @@ struct wait {
 	const char *taken_as;	      /**< ...and by what name. */
 	const char *reentered_by; /**< "a __del__ method", if that is why it waits for itself. */
 	unsigned traits;
+	const struct connection *connection; /**< That it waits on, if that leaves the host. */
 	/** What must happen for it to end, timeouts aside: beyond doubt, and probably. */
 	struct release certain, likely;
 	bool names_peer;    /**< Its label says more than the name of its system call. */
@@ -109,6 +123,7 @@ struct sample {
 	const char **calls; /**< Array of labels, outermost first. */
 	/** The user's line and its text, and the native function that runs under it; or NULL. */
 	const char *place, *source, *native;
+	bool moves_data; /**< It copies, reduces, sends or receives. */
 };
 
 /** Since an earlier report. */
@@ -145,9 +160,10 @@ struct thread_report {
 	const struct cuda_stream *stream; /**< Of ACTOR_STREAM. */
 	const struct frame **frames;	  /**< Array, innermost first. */
 	bool stack_complete, stack_scanned;
-	const struct work *work; /**< Or NULL. */
-	actor_id main_task;	 /**< The task that it runs its event loop for, or 0. */
-	struct sample *samples;	 /**< Array. */
+	const struct work *work;       /**< Or NULL. */
+	struct collective *collective; /**< Or NULL. */
+	actor_id main_task;	       /**< The task that it runs its event loop for, or 0. */
+	struct sample *samples;	       /**< Array. */
 	/** How often it had been given a processor before the look, and after; 0 if not known. */
 	uint64_t runs_before, runs_after;
 	enum motion motion;
@@ -213,6 +229,10 @@ struct process_report {
 	struct thread_report *threads;	    /**< Array, the main thread first. */
 	struct thread_report *tasks;	    /**< Array, with its streams last. */
 	struct cuda_report *cuda;	    /**< Or NULL. */
+	const struct membership *member;    /**< Or NULL. */
+	bool is_helper; /**< It belongs to that rank or worker, but another process is the one. */
+	bool is_joined; /**< It is one of several reports' processes. */
+	struct connection *connections; /**< Array. */
 };
 
 enum severity { SEVERITY_FATAL, SEVERITY_SUSPECT, SEVERITY_INFO };
@@ -238,6 +258,8 @@ struct finding {
 	const char *summary, *advice, *evidence;
 	struct step *steps;  /**< Array. */
 	pid_t *stuck_behind; /**< Array. */
+	bool is_of_job;	   /**< It compares processes, and is made anew when reports are joined. */
+	const char *ranks; /**< Those at fault, as ranges; or NULL. */
 };
 
 enum verdict { VERDICT_WAITING, VERDICT_RUNNING, VERDICT_DEADLOCK, VERDICT_CRASHED };
@@ -265,6 +287,8 @@ struct report {
 	double time;		       /**< Of a live look, in seconds since 1970; otherwise 0. */
 	const struct trigger *trigger; /**< Or NULL, as is the next. */
 	const struct comparison *comparison;
+	const char **hosts; /**< Array: all that were looked at, with or without a process. */
+	bool is_joined;
 };
 
 /** The innermost line of the user's own; failing that of a package, then of Python; or NULL. */
@@ -272,3 +296,9 @@ const struct frame *thread_own_line(const struct thread_report *thread);
 /** The thread or task with this id, and its process; NULL if there is none. Takes linear time. */
 const struct thread_report *report_actor(const struct report *report, actor_id id,
 					 const struct process_report **process_ret);
+/** "rank 3", "Dask worker 7" or "a helper of rank 3"; NULL if it is in no job. */
+const char *member_name(const struct process_report *process);
+/** Tells @p pid on that process's host from the same pid on another. */
+uint64_t process_key(const struct process_report *process, pid_t pid);
+/** Equal for threads that stand at the same Python lines, on whichever host. */
+uint64_t python_stack_hash(const struct thread_report *thread);

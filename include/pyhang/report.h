@@ -24,20 +24,26 @@ const char *without_commands(const char *text);
 struct destination {
 	renderer *render;
 	struct render_options style; /**< Its colour is decided on writing. */
-	const char *path;	     /**< NULL for standard output. */
+	const char *path;	     /**< As for report_path(); NULL for standard output. */
 };
 
 bool wants_colour(int descriptor);
+/** @p pattern with the host for %h, the first process's id for %p, and % for %%. */
+const char *report_path(const struct report *report, const char *pattern);
 struct error *report_write(const struct report *report, const struct destination *destination);
 
 enum { REPORT_SCHEMA = 1 };
-/** Reads what render_json() wrote; "-" is standard input. */
-struct error *report_read(const char *path, struct report *ret);
+/**
+ * Reads what render_json() wrote, from an array of files and folders; "-" is standard input.
+ * Several reports are joined, and one of them that cannot be read is then only a warning.
+ */
+struct error *reports_read(const char **paths, struct report *ret);
 
 const char *verdict_name(enum verdict verdict);
 const char *severity_name(enum severity severity);
 const char *certainty_name(bool proven);
 const char *origin_name(enum frame_origin origin);
+const char *launcher_name(enum launcher launcher);
 const char *sample_state_name(enum sample_state state);
 /** NULL for MOTION_NOT_COMPARED. */
 const char *motion_name(enum motion motion);

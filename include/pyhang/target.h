@@ -200,6 +200,14 @@ struct descendant {
 };
 /** All descendants of an array of processes but pyhang itself, parents first, as an array. */
 struct descendant *live_descendants(const pid_t *pids);
+/** Which processes of the machine to look at. Both must hold. */
+struct search_terms {
+	const char *pattern; /**< An extended regular expression for the command line, or NULL. */
+	bool uses_gpu;
+};
+/** An array, without pyhang, its ancestors, or whatever else was told to run this search. */
+struct error *live_search(const struct search_terms *terms, struct descendant **ret);
+const char *live_host(void);
 /**
  * Takes a new snapshot: stops the threads, copies their registers and stacks, lets @p copy read
  * whatever else can change, and lets them go. They are let go after a second even if @p copy is

@@ -119,4 +119,10 @@ struct wait *waits_list(struct scene *scene);
 bool actor_wants_gil(struct actor *actor);
 /** The test, Dask task or request that the thread is running, or NULL. */
 const struct work *actor_work(const struct actor *actor);
+/** Its rank or its name in a distributed job, or NULL. */
+const struct membership *scene_membership(const struct scene *scene);
+/** The call in which it waits for other ranks, or NULL; always that, if @p member is. */
+struct collective *actor_collective(const struct actor *actor, const struct membership *member);
+/** Whether it is copying, reducing, sending or receiving, as opposed to polling. */
+bool actor_moves_data(const struct actor *actor);
 actor_id stream_id(const struct scene *scene, const struct tracked_stream *stream);

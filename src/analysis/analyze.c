@@ -149,30 +149,50 @@ struct finding *finding_note(struct analysis *analysis, struct node *node, enum 
 	return finding;
 }
 
-/* By severity, then certainty; otherwise in the order of their discovery. */
-static void rank_findings(struct analysis *analysis)
+int finding_weight(const struct finding *finding)
 {
-	struct finding *findings = analysis->report->findings, *ranked = NULL;
-	size_t *places = NEW_ARRAY(size_t, arrlenu(findings));
-	for (int rank = 0; rank < 2 * (SEVERITY_INFO + 1); rank++) {
+	return 2 * (int)finding->severity + (!finding->proven && !finding->severity);
+}
+
+void findings_sort(struct report *report, const int *weights)
+{
+	struct finding *findings = report->findings, *sorted = NULL;
+	const struct finding **places = NEW_ARRAY(const struct finding *, arrlenu(findings));
+	int heaviest = 0;
+	FOR_EACH (finding, findings)
+		heaviest = MAX(heaviest, weights[finding - findings]);
+	arrsetcap(sorted, arrlenu(findings));
+	for (int weight = 0; weight <= heaviest; weight++) {
 		FOR_EACH (finding, findings) {
-			if (2 * (int)finding->severity + (!finding->proven && !finding->severity) !=
-			    rank)
+			if (weights[finding - findings] != weight)
 				continue;
-			places[finding - findings] = arrlenu(ranked);
-			arrput(ranked, *finding);
+			arrput(sorted, *finding);
+			places[finding - findings] = &arrlast(sorted);
 		}
 	}
-	analysis->report->findings = ranked;
+	report->findings = sorted;
+	FOR_EACH (wait, report->waits)
+		wait->cause = wait->cause ? places[wait->cause - findings] : NULL;
+}
+
+static void rank_findings(struct analysis *analysis)
+{
+	struct report *report = analysis->report;
+	int *weights = NULL;
+	FOR_EACH (finding, report->findings)
+		arrput(weights, finding_weight(finding));
+	FOR_EACH (wait, report->waits)
+		wait->cause = NULL;
 	FOR_EACH (node, analysis->nodes)
-		if (node->wait)
-			node->wait->cause =
-				node->finding < 0 ? NULL : ranked + places[node->finding];
+		if (node->wait && node->finding >= 0)
+			node->wait->cause = report->findings + node->finding;
+	findings_sort(report, weights);
 }
 
 void analyze(struct report *report)
 {
 	struct analysis analysis = {.report = report};
+	assign_roles(report);
 	build_nodes(&analysis);
 	for (enum tier tier = TIER_CERTAIN; tier < TIER_COUNT; tier++)
 		solve(&analysis, tier);
@@ -198,4 +218,5 @@ void analyze(struct report *report)
 		else if (node->thread->working && !node->process->stopped)
 			report->verdict = MAX(report->verdict, VERDICT_RUNNING);
 	}
+	analyze_teams(report);
 }

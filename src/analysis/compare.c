@@ -55,13 +55,15 @@ static struct map shared_threads(const struct report *earlier, const struct repo
 	FOR_EACH (before, earlier->processes)
 		FOR_EACH (now, later->processes)
 			FOR_EACH (thread, same_process(before, now) ? before->threads : NULL)
-				map_put(&threads, (uint64_t)thread->id, thread);
+				map_put(&threads, process_key(now, thread->tid), thread);
 	return threads;
 }
 
 struct error *compare_reports(const struct report *earlier, struct report *later)
 {
 	struct map before = shared_threads(earlier, later), seen = {0};
+	if (!earlier->processes || !later->processes)
+		return error_new("one of the reports has no process");
 	if (!before.entries)
 		return error_with_help(
 			error_new("the reports are not of one process: they are of %d and of %s%d",
@@ -75,17 +77,19 @@ struct error *compare_reports(const struct report *earlier, struct report *later
 	FOR_EACH (process, later->processes) {
 		FOR_EACH (thread, process->threads) {
 			uint64_t id = (uint64_t)thread->id;
-			map_add(&seen, id);
+			const struct thread_report *was = map_get(&before, id);
+			map_add(&seen, (uintptr_t)was);
 			thread->motion =
-				motion_of(map_get(&before, id), thread,
-					  map_get(&stuck_before, id) && map_get(&stuck_now, id));
+				motion_of(was, thread,
+					  was && map_get(&stuck_before, (uint64_t)was->id) &&
+						  map_get(&stuck_now, id));
 		}
 	}
 	struct comparison *comparison = NEW(
 		struct comparison, earlier->time && later->time ? later->time - earlier->time : 0);
 	FOR_EACH (process, earlier->processes)
 		FOR_EACH (thread, process->threads)
-			if (!map_get(&seen, (uint64_t)thread->id))
+			if (!map_get(&seen, (uintptr_t)thread))
 				arrput(comparison->ended,
 				       text_format("\"%s\" (%d)", thread->name, thread->tid));
 	later->comparison = comparison;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pyhang/analysis.h>
+#include <pyhang/teams.h>
 
 /** How much to assume. Each level leaves more actors stuck than the one before. */
 enum tier {
@@ -69,3 +70,24 @@ bool waits_for_gpu(const struct node *node);
 /** Words a finding whose first step is such a thread. */
 void explain_gpu_wait(const struct analysis *analysis, struct finding *finding,
 		      const struct node *node, bool gil_wanted);
+
+/* Distributed jobs. */
+
+/** Tells ranks from their helpers, and from launchers that are another launcher's ranks. */
+void assign_roles(struct report *report);
+/** Adds the findings that compare ranks, and puts them and what they blame first. */
+void analyze_teams(struct report *report);
+/** Links waits on sockets to the processes of other hosts, and adds the findings on them. */
+void link_hosts(struct report *report);
+/** Of the members of @p team that stand in collectives, those that wait only for each other. */
+const struct member **find_mismatch(const struct team *team);
+/** Whether it has stood in one collective at every look. */
+bool member_waits(const struct member *member);
+/** Reorders the findings by weight, the lightest first, and drops those of negative weight. */
+void findings_sort(struct report *report, const int *weights);
+/** The weight of a finding by its severity and certainty alone, below WEIGHTS. */
+int finding_weight(const struct finding *finding);
+enum { WEIGHTS = 2 * (SEVERITY_INFO + 1) };
+/** A step that says what the thread is doing. */
+struct step step_of(const struct process_report *process, const struct thread_report *thread,
+		    const char *subject);

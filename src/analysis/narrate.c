@@ -6,6 +6,8 @@ const char *node_name(const struct node *node)
 	const struct process_report *process = node->process;
 	if (node->thread->stream)
 		return node->thread->name;
+	if (node->by_process && process->member && !process->is_helper)
+		return member_name(process);
 	if (node->by_process)
 		return text_format("process %d%s", process->pid,
 				   process->is_python ? ""
@@ -80,6 +82,15 @@ struct detail *node_details(const struct node *node)
 		arrput(details, native_detail(thread->in_cuda_callback ? "called back by" : "in",
 					      thread->cuda_call));
 	return details;
+}
+
+struct step step_of(const struct process_report *process, const struct thread_report *thread,
+		    const char *subject)
+{
+	const struct node node = {thread->id, (struct process_report *)process,
+				  (struct thread_report *)thread};
+	return (struct step){thread->id, thread->tid, subject ?: node_subject(&node),
+			     node_predicate(&node), node_details(&node)};
 }
 
 void add_where_taken(struct step *step, const struct wait *wait)

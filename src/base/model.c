@@ -36,6 +36,41 @@ const struct thread_report *report_actor(const struct report *report, actor_id i
 	return NULL;
 }
 
+const char *member_name(const struct process_report *process)
+{
+	const struct membership *member = process->member;
+	if (!member)
+		return NULL;
+	const char *lead = process->is_helper ? "a helper of " : "";
+	return member->worker ? text_format("%sDask worker %s", lead, member->worker)
+			      : text_format("%srank %d", lead, member->rank);
+}
+
+const char *collective_label(const struct collective *collective)
+{
+	return collective->name
+		       ?: text_equals(collective->library, "ucx") ? "UCX's progress loop"
+		  : text_equals(collective->library, "nccl")	  ? "what may be an NCCL collective"
+								  : "a collective";
+}
+
+uint64_t process_key(const struct process_report *process, pid_t pid)
+{
+	return (uint64_t)actor_on(actor_host(process->threads->id), pid);
+}
+
+uint64_t python_stack_hash(const struct thread_report *thread)
+{
+	uint64_t hash = 0;
+	for (size_t i = 0; i + thread->inherited_frames < arrlenu(thread->frames); i++) {
+		const struct frame *frame = thread->frames[i];
+		if (frame->python)
+			hash = hash_mix(hash_mix(hash, hash_text(frame->function)),
+					(uint64_t)frame->line);
+	}
+	return hash;
+}
+
 const char *launch_label(const struct cuda_launch *launch)
 {
 	enum { MAX_NAME = 120 };

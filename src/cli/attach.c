@@ -32,21 +32,23 @@ static void *enforce_deadline(void *argument)
 	_exit(EXIT_TROUBLE);
 }
 
-static struct error *look_with_deadline(const pid_t *pids, const struct look_options *options,
+static struct error *look_with_deadline(const pid_t *pids, const struct options *options,
 					struct report *ret)
 {
 	/* The timer must take no signal: Ctrl-Z would stop us all in the middle of a pause. */
 	sigset_t all, before;
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
-	struct deadline deadline = {{(clock_now() + options->watch) / SECOND + DEADLINE_SECONDS}};
+	struct deadline deadline = {
+		{(clock_now() + options->look.watch) / SECOND + DEADLINE_SECONDS}};
 	sem_init(&deadline.met, 0, 0);
 	pthread_t timer;
 	int failure = pthread_create(&timer, NULL, enforce_deadline, &deadline);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (failure)
 		return error_os(failure, "cannot start a thread");
-	struct error *error = look_at_processes(pids, options, ret);
+	struct error *error = pids ? look_at_processes(pids, &options->look, ret)
+				   : look_at_matches(&options->search, &options->look, ret);
 	sem_post(&deadline.met);
 	pthread_join(timer, NULL);
 	return error;
@@ -62,9 +64,12 @@ static struct error *run_attach(const struct options *options, struct report *re
 			return usage_error(error_new("not a process id: \"%s\"", *operand));
 		arrput(pids, (pid_t)pid);
 	}
-	if (!pids)
-		return usage_error(error_new("attach needs a process id"));
-	return look_with_deadline(pids, &options->look, ret);
+	bool searches = options->search.pattern || options->search.uses_gpu;
+	if (pids && searches)
+		return usage_error(error_new("--match and --gpu take the place of process ids"));
+	if (!pids && !searches)
+		return usage_error(error_new("attach needs a process id, --match or --gpu"));
+	return look_with_deadline(pids, options, ret);
 }
 
 const struct command attach_command = {

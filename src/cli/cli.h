@@ -13,6 +13,7 @@ struct options {
 	bool help, version, agent_path, diff, load_agent;
 	struct destination destination;
 	enum severity fail_on;
+	struct search_terms search;
 	struct look_options look;
 	struct watchdog_options watchdog;
 };

@@ -21,6 +21,8 @@ enum option_id {
 	SYSROOT,
 	LIB_PATH,
 	MAX_SIZE,
+	MATCH,
+	GPU,
 	WATCH,
 	NO_CHILDREN,
 	NO_STOP,
@@ -49,7 +51,8 @@ static const struct option_row {
 } rows[] = {
 	[FORMAT] = {"format", "FORMAT", 0, EVERY, "text (the default), json, html, dot or folded"},
 	[JSON] = {"json", NULL, 0, EVERY, "the same as --format json"},
-	[OUTPUT] = {"output", "FILE", 'o', EVERY, "write the report to FILE"},
+	[OUTPUT] = {"output", "FILE", 'o', EVERY,
+		    "write the report to FILE; %h is the host, %p the pid"},
 	[FAIL_ON] = {"fail-on", "LEVEL", 0, EVERY & ~RUN,
 		     "exit with 1 on fatal (the default) or suspect findings"},
 	[ALL_FRAMES] = {"all-frames", NULL, 0, EVERY,
@@ -64,6 +67,8 @@ static const struct option_row {
 	[LIB_PATH] = {"lib-path", "DIR", 0, CORE,
 		      "look for libraries by name in DIR first; repeatable"},
 	[MAX_SIZE] = {"max-size", "SIZE", 0, CORE, "unpack a core of up to this size (1T)"},
+	[MATCH] = {"match", "REGEX", 0, ATTACH, "look at the processes whose command line matches"},
+	[GPU] = {"gpu", NULL, 0, ATTACH, "look at the processes that have loaded the CUDA driver"},
 	[WATCH] = {"watch", "TIME", 0, ATTACH | RUN,
 		   "watch a busy process this long; from 500ms, sample it too"},
 	[NO_CHILDREN] = {"no-children", NULL, 0, ATTACH, "leave out the descendants"},
@@ -87,7 +92,8 @@ static const struct option_row {
 			   "on this signal, report and end nothing"},
 	[ARTIFACTS] = {"artifacts", "DIR", 0, RUN,
 		       "also save each report there as text, JSON, HTML and JUnit"},
-	[DIFF] = {"diff", NULL, 0, REPORT, "take two files, and say which threads have not moved"},
+	[DIFF] = {"diff", NULL, 0, REPORT,
+		  "take two reports, and say which threads have not moved"},
 	[AGENT_PATH] = {"cuda-agent-path", NULL, 0, EVERY,
 			"show the value for CUDA_INJECTION64_PATH"},
 	[HELP] = {"help", NULL, 'h', EVERY, "show this help"},
@@ -213,6 +219,12 @@ static struct error *apply(struct options *options, enum option_id id, const cha
 		return choose_size(options, argument);
 	case DEBUG_DIR:
 		arrput(options->look.native.debug_directories, argument);
+		break;
+	case MATCH:
+		options->search.pattern = argument;
+		return *argument ? NULL : error_new("--match needs a pattern");
+	case GPU:
+		options->search.uses_gpu = true;
 		break;
 	case WATCH:
 		return choose_time(id, argument, &options->look.watch);
@@ -341,6 +353,7 @@ struct error *options_parse(int argc, char **argv, struct options *ret)
 	/* A flame graph needs samples, and a job that has run out of time is worth them. */
 	if (!given[WATCH] && (ret->command == &run_command || render == render_folded))
 		ret->look.watch = SECOND;
+	ret->look.waits_for_ranks = !given[WATCH];
 	ret->look.comparable = render == render_json || ret->watchdog.artifacts;
 	if (ret->look.all_frames || ret->look.comparable || render == render_html)
 		ret->look.lines = LINES_ALL;

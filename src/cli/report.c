@@ -2,10 +2,17 @@
 
 #include <pyhang/analysis.h>
 
+static struct error *read_one(const char *path, struct report *ret)
+{
+	const char **paths = NULL;
+	arrput(paths, path);
+	return reports_read(paths, ret);
+}
+
 static struct error *read_difference(const char *one, const char *other, struct report *ret)
 {
 	struct report earlier;
-	struct error *error = report_read(one, &earlier) ?: report_read(other, ret);
+	struct error *error = read_one(one, &earlier) ?: read_one(other, ret);
 	if (error)
 		return error;
 	if (ret->time && earlier.time > ret->time) {
@@ -22,11 +29,20 @@ static struct error *read_reports(const struct options *options, struct report *
 	if (options->diff)
 		return arrlen(files) == 2 ? read_difference(files[0], files[1], ret)
 					  : usage_error(error_new("--diff takes two reports"));
-	return arrlen(files) == 1
-		       ? report_read(files[0], ret)
-		       : usage_error(error_new("report takes one file, or two with --diff"));
+	if (!files && isatty(STDIN_FILENO))
+		return usage_error(error_new("report needs a file, a folder or standard input"));
+	struct error *error = files ? reports_read(files, ret) : read_one("-", ret);
+	/* Whoever saves or pipes the report should not have to open it to learn that a part is
+	 * lost. */
+	bool is_on_screen =
+		options->destination.render == render_text && !options->destination.path;
+	FOR_EACH (warning, error || is_on_screen ? NULL : ret->warnings)
+		if (text_starts(*warning, "cannot read ") && ret->is_joined)
+			fprintf(stderr, "pyhang: warning: %s\n", text_printable(*warning));
+	return error;
 }
 
 const struct command report_command = {
-	REPORT, "report", "FILE",
-	"show a saved JSON report again, in any format; - is standard input", read_reports};
+	REPORT, "report", "[FILE|FOLDER]...",
+	"show a saved JSON report in any format, or join several; - is standard input",
+	read_reports};

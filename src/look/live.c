@@ -5,7 +5,12 @@
 
 enum {
 	FURTHER_LOOKS = 2,
+	MOST_LOOKS = 8,
+	SAMPLES_OF_A_SPIN = 10,
 	FEW_PROCESSES = 8,
+	MAX_CONNECTIONS = 4096,
+	/* Each rank may be connected to every other. */
+	MAX_CONNECTIONS_OF_A_RANK = 32,
 };
 
 static void copy_python(void *context)
@@ -83,7 +88,52 @@ static bool is_in_doubt(const struct subject *subject, const struct report *repo
 	return subject->busy;
 }
 
-static void watch(struct subject **subjects, int64_t duration, struct report *report)
+/* A rank that spins shows no other sign of progress than where it is found. */
+static bool needs_samples(struct subject **watched)
+{
+	bool lacking = false;
+	FOR_EACH (subject, watched) {
+		FOR_EACH (thread, (*subject)->report.threads) {
+			const struct collective *collective = thread->collective;
+			if (collective && (!collective->steady || collective->moves_data))
+				return false;
+			size_t count = 0;
+			FOR_EACH (sample, (const struct sample *)map_get(&(*subject)->samples,
+									 (uint64_t)thread->tid))
+				count += sample->count;
+			lacking |= collective && thread->processor_share > 0.05 &&
+				   count < SAMPLES_OF_A_SPIN;
+		}
+	}
+	return lacking;
+}
+
+static void look_again(struct subject **watched, const struct subject *first)
+{
+	struct map cgroups = {0};
+	FOR_EACH (next, watched) {
+		struct subject *subject = *next;
+		struct error *error = subject->ended ? NULL : look_once(subject, &cgroups);
+		/* Its last look stands, but what ended was not deadlocked. */
+		subject->ended |= error != NULL;
+		if (error && (subject == first || !error->gone))
+			process_warn(subject->process, error->message);
+		FOR_EACH (thread, subject->ended ? subject->report.threads : NULL)
+			thread->collective = NULL;
+	}
+}
+
+static bool has_collective(const struct report *report)
+{
+	FOR_EACH (process, report->processes)
+		FOR_EACH (thread, process->threads)
+			if (thread->collective)
+				return true;
+	return false;
+}
+
+static void watch(struct subject **subjects, const struct look_options *options,
+		  struct report *report)
 {
 	struct subject **watched = NULL;
 	FOR_EACH (subject, subjects) {
@@ -92,21 +142,19 @@ static void watch(struct subject **subjects, int64_t duration, struct report *re
 			arrput(watched, *subject);
 		}
 	}
-	int64_t start = clock_now();
-	for (int look = 1; watched && look <= FURTHER_LOOKS && !is_proven(report); look++) {
-		int64_t due = start + duration * look / FURTHER_LOOKS;
+	bool is_patient = options->waits_for_ranks && has_collective(report);
+	int64_t start = clock_now(),
+		duration = is_patient ? MAX(options->watch, SECOND) : options->watch;
+	for (int look = 1; watched && !is_proven(report); look++) {
+		if (look > FURTHER_LOOKS &&
+		    (!is_patient || look > MOST_LOOKS || !needs_samples(watched)))
+			break;
+		int64_t due = (look > FURTHER_LOOKS ? clock_now() + duration / FURTHER_LOOKS
+						    : start + duration * look / FURTHER_LOOKS);
 		if (duration >= SAMPLING_WATCH)
 			sample_until(watched, due);
 		clock_sleep(due - clock_now());
-		struct map cgroups = {0};
-		FOR_EACH (next, watched) {
-			struct subject *subject = *next;
-			struct error *error = subject->ended ? NULL : look_once(subject, &cgroups);
-			/* Its last look stands, but what ended was not deadlocked. */
-			subject->ended |= error != NULL;
-			if (error && (subject == subjects[0] || !error->gone))
-				process_warn(subject->process, error->message);
-		}
+		look_again(watched, subjects[0]);
 		*report = confirmed_report(subjects);
 	}
 }
@@ -171,11 +219,22 @@ static void probe_gpus(struct subject **subjects, const struct look_options *opt
 	}
 }
 
+static void add_connections(struct subject **subjects, struct report *report)
+{
+	struct map networks = {0};
+	FOR_EACH (process, report->processes)
+		process->connections = live_connections(
+			subjects[process - report->processes]->process,
+			process->member && !process->member->worker ? MAX_CONNECTIONS_OF_A_RANK
+								    : MAX_CONNECTIONS,
+			&networks);
+}
+
 static struct report finish(struct subject **subjects, const struct look_options *options)
 {
 	struct report report = confirmed_report(subjects);
 	if (options->watch && !is_proven(&report))
-		watch(subjects, options->watch, &report);
+		watch(subjects, options, &report);
 	FOR_EACH (next, subjects) {
 		const struct subject *subject = *next;
 		struct map runs =
@@ -186,6 +245,8 @@ static struct report finish(struct subject **subjects, const struct look_options
 			thread->runs_after = runs_of(&runs, thread->tid);
 		}
 	}
+	if (options->comparable)
+		add_connections(subjects, &report);
 	probe_gpus(subjects, options);
 	report.warnings = subjects_warnings(subjects);
 	report.time = clock_date();
@@ -221,6 +282,42 @@ struct error *look_at_family(const struct descendant *members, const struct look
 	if (!subjects)
 		return error ?: error_new("no process to look at");
 	*ret = finish(subjects, options);
+	return NULL;
+}
+
+static const char *nothing_found(const struct search_terms *terms)
+{
+	return text_format("no process on %s %s%s%s", live_host(),
+			   terms->pattern ? text_format("matches \"%s\"", terms->pattern) : "",
+			   terms->pattern && terms->uses_gpu ? " and " : "",
+			   terms->uses_gpu ? "has loaded the CUDA driver" : "");
+}
+
+struct error *look_at_matches(const struct search_terms *terms, const struct look_options *options,
+			      struct report *ret)
+{
+	struct descendant *found;
+	struct error *error = live_search(terms, &found);
+	if (error)
+		return error;
+	pid_t *pids = NULL;
+	FOR_EACH (process, found)
+		arrput(pids, process->pid);
+	FOR_EACH (child, found && options->children ? live_descendants(pids) : NULL)
+		arrput(found, *child);
+	struct subject **subjects = NULL;
+	error = add_members(found, options, &(struct map){0}, &subjects);
+	FOR_EACH (subject, subjects)
+		(*subject)->children_seen &= options->children;
+	if (subjects) {
+		*ret = finish(subjects, options);
+		return NULL;
+	}
+	if (error && !error->gone)
+		return error;
+	*ret = (struct report){.time = clock_date()};
+	arrput(ret->hosts, live_host());
+	arrput(ret->warnings, nothing_found(terms));
 	return NULL;
 }
 

@@ -3,10 +3,11 @@
 
 /* Below this a thread only wakes to look at its timers. */
 static const double working_share = 0.1;
+/* Of a processor, for the threads that serve a collective; and of its own thread's samples. */
+static const double serving_share = 0.05, moving_share = 0.1;
 enum {
 	/* What one of our own stops may cost a thread. */
 	COST_OF_A_STOP = 100 * MICROSECOND,
-
 };
 
 struct history {
@@ -92,6 +93,29 @@ static void record_condition(struct subject *subject)
 		before->swapped && now->swapped ? now->major_faults - before->major_faults : 0;
 }
 
+/* A healthy rank is often found in the same call three times, but not at every sample. */
+static void record_collective(const struct subject *subject, struct thread_report *thread,
+			      double share_of_process)
+{
+	struct collective *collective = thread->collective;
+	const struct sample *samples = map_get(&subject->samples, (uint64_t)thread->tid);
+	const struct frame *line = thread_own_line(thread);
+	size_t count = 0, moving = 0;
+	collective->steady = thread->steady;
+	FOR_EACH (sample, samples) {
+		count += sample->count;
+		moving += sample->moves_data ? sample->count : 0;
+		collective->steady &= !line || text_equals(sample->place, frame_label(line));
+	}
+	bool spins = !text_equals(collective->library, "torch") || thread->cuda_call;
+	collective->time = clock_date();
+	collective->watched = samples && clock_now() - subject->watched_since >= SAMPLING_WATCH;
+	collective->moves_data =
+		(moving && (double)moving >= moving_share * (double)count) ||
+		share_of_process - (spins ? MAX(thread->processor_share, 0) : 0) >= serving_share;
+	thread->working &= !collective->watched || !collective->steady || collective->moves_data;
+}
+
 void motion_record(struct subject *subject)
 {
 	struct thread_report *report = subject->report.threads, *busiest = NULL;
@@ -105,7 +129,7 @@ void motion_record(struct subject *subject)
 		report->working &= !report->housekeeping;
 		history->looks_awake += report->working;
 		subject->busy |= report->working || report->blocks_loop || report->state == 'D' ||
-				 (wait && (wait->traits & TRAIT_NO_HOLDER));
+				 report->collective || (wait && (wait->traits & TRAIT_NO_HOLDER));
 		report->steady = stays(subject, report->id, place_of(actor, wait));
 		if (subject->watched_since && !report->housekeeping &&
 		    !(wait && wait->polls && report->steady)) {
@@ -124,4 +148,7 @@ void motion_record(struct subject *subject)
 	/* Many threads may share the work so that none stands out. */
 	if (busiest && total >= working_share)
 		busiest->working = true;
+	FOR_EACH (thread, subject->report.threads)
+		if (thread->collective)
+			record_collective(subject, thread, total);
 }

@@ -54,7 +54,8 @@ static void put_sample(FILE *out, const struct subject *subject, struct actor *a
 					  : SAMPLE_RUNNING;
 	const struct frame *own = thread_own_line(&thread);
 	const struct frame *native = state == SAMPLE_RUNNING ? telling_native(thread.frames) : NULL;
-	fprintf(out, "%d %d%c", actor->thread->tid, state, '\0');
+	fprintf(out, "%d %d%s%c", actor->thread->tid, state,
+		actor_moves_data(actor) ? " moves" : "", '\0');
 	put_field(out, own ? frame_label(own) : NULL);
 	put_field(out, own ? own->source : NULL);
 	put_field(out, native ? call_label(native) : NULL);
@@ -111,9 +112,10 @@ static const char *kept(const char *field)
 	return field ? text_format("%s", field) : NULL;
 }
 
-static struct sample new_sample(const char *at, const char *end, enum sample_state state)
+static struct sample new_sample(const char *at, const char *end, const char *state)
 {
-	struct sample sample = {state};
+	struct sample sample = {(enum sample_state)strtol(state, NULL, 10),
+				.moves_data = text_ends(state, "moves")};
 	sample.place = kept(next_field(&at, end));
 	sample.source = kept(next_field(&at, end));
 	sample.native = kept(next_field(&at, end));
@@ -136,8 +138,7 @@ static void count_batch(struct map *owners, const char *at, const char *end)
 		struct sample *samples = map_get(&subject->samples, tid);
 		if (!map_get(&subject->sample_places, key)) {
 			map_put(&subject->sample_places, key, NEW(size_t, arrlenu(samples)));
-			arrput(samples,
-			       new_sample(body, end, (enum sample_state)strtol(state, NULL, 10)));
+			arrput(samples, new_sample(body, end, state));
 			map_put(&subject->samples, tid, samples);
 		}
 		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a place is that of a sample

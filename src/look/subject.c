@@ -102,8 +102,8 @@ static struct thread_report thread_report(const struct subject *subject, const s
 		.cuda_call = actor->cuda.call ? arrlast(describe(subject, actor->cuda.call)) : NULL,
 		.in_cuda_callback = actor->cuda.in_callback,
 		.work = actor_work(actor),
+		.collective = actor_collective(actor, subject->report.member),
 		.main_task = actor->main_task,
-
 		.stack_complete = actor->stack.complete,
 		.stack_scanned = actor->stack.scanned,
 	};
@@ -164,6 +164,7 @@ void subject_think(struct subject *subject)
 		.stopped = process->stopped,
 		.forked = process->forked,
 		.cuda = cuda_describe(process, subject->scene->agent),
+		.member = subject->report.member ?: scene_membership(subject->scene),
 	};
 	FOR_EACH (actor, subject->scene->actors) {
 		arrput(subject->report.threads, thread_report(subject, actor));
@@ -175,6 +176,14 @@ void subject_think(struct subject *subject)
 				  ? subject->scene->agent->streams
 				  : NULL)
 		arrput(subject->report.tasks, stream_report(subject->scene, stream));
+}
+
+static const char *activity_of(const struct actor *actor, const struct thread_report *thread)
+{
+	const struct collective *collective = thread->collective;
+	if (!collective || text_equals(collective->library, "nccl"))
+		return actor->activity;
+	return text_format("waits in %s", collective_label(collective));
 }
 
 void subjects_link(struct subject **subjects)
@@ -192,7 +201,8 @@ void subjects_link(struct subject **subjects)
 		FOR_EACH (wait, subject->waits)
 			wait->moved = subject->ended;
 		for (ptrdiff_t i = 0; i < arrlen(subject->scene->actors); i++)
-			subject->report.threads[i].activity = subject->scene->actors[i].activity;
+			subject->report.threads[i].activity = activity_of(
+				&subject->scene->actors[i], &subject->report.threads[i]);
 	}
 }
 
@@ -215,6 +225,8 @@ struct report subjects_report(struct subject **subjects)
 		FOR_EACH (wait, (*subject)->waits)
 			arrput(report.waits, *wait);
 	}
+	if (subjects[0]->process->host)
+		arrput(report.hosts, subjects[0]->process->host);
 	report.warnings = subjects_warnings(subjects);
 	analyze(&report);
 	return report;

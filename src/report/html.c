@@ -1,7 +1,13 @@
 /* One page that loads nothing. It reads without its script, which adds only search and zoom. */
 #include "markup.h"
 
-enum { MAX_COMMAND = 400, MAX_OPEN_STACKS = 12, MAX_OPEN_FINDINGS = 3, MAX_PROFILES = 20 };
+enum {
+	MAX_COMMAND = 400,
+	MAX_OPEN_STACKS = 12,
+	MAX_OPEN_FINDINGS = 3,
+	MAX_PROFILES = 20,
+	MAX_EQUALS = 4
+};
 
 #define EMBED(name, path)                                                                          \
 	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");    \
@@ -31,17 +37,19 @@ static void put_subject(actor_id id, const char *subject, const char *predicate,
 		markup(predicate));
 }
 
-static void put_finding(const struct report *report, const struct finding *finding, FILE *out)
+static void put_finding(const struct report *report, const struct shown_finding *shown, FILE *out)
 {
+	const struct finding *finding = shown->finding;
 	bool first = finding == report->findings;
 	bool open = first || (finding->severity != SEVERITY_INFO &&
 			      finding - report->findings < MAX_OPEN_FINDINGS);
 	fprintf(out,
 		"<details class='finding %s'%s><summary><%s><em>%s:</em> %s</%s> "
-		"<span class='faint'>%s; %s</span></summary>\n",
+		"<span class='faint'>%s%s%s</span></summary>\n",
 		severity_name(finding->severity), open ? " open" : "", first ? "h1" : "b",
-		finding_label(report, finding), markup(finding->summary), first ? "h1" : "b",
-		markup(process_label(finding_process(report, finding))), markup(finding->pattern));
+		finding_label(report, shown), markup(shown->headline), first ? "h1" : "b",
+		shown->process ? markup(process_label(shown->process)) : "",
+		shown->process ? "; " : "", markup(finding->pattern));
 	FOR_EACH (step, finding->steps) {
 		put_subject(step->actor, step->subject, step->predicate, out);
 		put_details(step->details, out);
@@ -51,6 +59,8 @@ static void put_finding(const struct report *report, const struct finding *findi
 			markup(finding->evidence));
 	if (finding->stuck_behind)
 		fprintf(out, "<p>%s</p>\n", finding_behind(finding));
+	if (shown->likewise)
+		fprintf(out, "<p>%s</p>\n", markup(shown->likewise));
 	fprintf(out, "<p><b class='help'>help:</b> %s</p></details>\n", markup(finding->advice));
 }
 
@@ -63,8 +73,8 @@ static void put_note(const char *class, const char *label, const char *text, FIL
 static void put_answer(const struct report *report, FILE *out)
 {
 	put_note("", "pyhang", report->trigger ? report->trigger->text : NULL, out);
-	FOR_EACH (finding, report->findings)
-		put_finding(report, finding, out);
+	FOR_EACH (shown, shown_findings(report))
+		put_finding(report, shown, out);
 	FOR_EACH (work, running_works(report))
 		if (work->at_fault || text_equals(work->thread->work->kind, "test"))
 			put_note(work->at_fault ? "fatal" : "",
@@ -75,6 +85,19 @@ static void put_answer(const struct report *report, FILE *out)
 		put_note("suspect", "warning", *warning, out);
 	FOR_EACH (thread, report->comparison ? report->comparison->ended : NULL)
 		put_note("", "ended", *thread, out);
+}
+
+static void put_teams(const struct report *report, FILE *out)
+{
+	FOR_EACH (team, teams_of(report)) {
+		if (arrlen(team->members) < 2)
+			continue;
+		fprintf(out, "<h2>%s</h2>\n<ul>\n", markup(team_title(team)));
+		FOR_EACH (line, team_lines(team))
+			put_detail(line, line->place[strspn(line->place, " ")] == '|' ? "" : "user",
+				   out);
+		fputs("</ul>\n", out);
+	}
 }
 
 static void put_profiles(const struct report *report, FILE *out)
@@ -131,12 +154,14 @@ static void put_cuda(const struct process_report *process, FILE *out)
 	fputs("</pre></details>\n", out);
 }
 
-static void put_process(const struct process_report *process, const struct map *ranks,
-			bool all_frames, size_t *opened, FILE *out)
+static void put_process(const struct process_report *process, const char *equals,
+			const struct map *ranks, bool all_frames, size_t *opened, FILE *out)
 {
-	fprintf(out, "<section><h3>%s, %s <code>%s</code></h3>\n", markup(process_label(process)),
+	fprintf(out, "<section><h3>%s%s%s, %s <code>%s</code></h3>\n", markup(member_name(process)),
+		process->member ? ", " : "", markup(process_label(process)),
 		text_plural(arrlenu(process->threads), "thread", "threads"),
 		markup(command_text(process, MAX_COMMAND)));
+	put_note("faint", "alike", equals, out);
 	const struct thread_report **actors = NULL;
 	FOR_EACH (thread, process->threads)
 		arrput(actors, thread);
@@ -155,6 +180,18 @@ static void put_process(const struct process_report *process, const struct map *
 	fputs("</section>\n", out);
 }
 
+/* Of many ranks that stand alike, one does for all. */
+static void put_family(const struct family_line *line, const struct map *ranks, bool all_frames,
+		       size_t *opened, FILE *out)
+{
+	const struct process_report *first = line->processes[0];
+	if (arrlen(line->processes) > MAX_EQUALS && (first->member || first->is_joined))
+		return put_process(first, pids_text(line->processes), ranks, all_frames, opened,
+				   out);
+	FOR_EACH (process, line->processes)
+		put_process(*process, NULL, ranks, all_frames, opened, out);
+}
+
 static void put_stacks(const struct report *report, const struct render_options *options, FILE *out)
 {
 	fprintf(out,
@@ -170,9 +207,8 @@ static void put_stacks(const struct report *report, const struct render_options 
 	size_t opened = 0;
 	for (int in_finding = 1; in_finding >= 0; in_finding--)
 		FOR_EACH (line, lines)
-			FOR_EACH (process,
-				  (line->rank != SIZE_MAX) == in_finding ? line->processes : NULL)
-				put_process(*process, &ranks, options->all_frames, &opened, out);
+			if ((line->rank != SIZE_MAX) == in_finding)
+				put_family(line, &ranks, options->all_frames, &opened, out);
 	fputs("</div>\n", out);
 }
 
@@ -188,6 +224,7 @@ void render_html(const struct report *report, const struct render_options *optio
 		verdict_name(report->verdict),
 		markup(report->findings ? report->findings->summary : "pyhang"), page_style);
 	put_answer(report, out);
+	put_teams(report, out);
 	put_graph(report, out);
 	put_profiles(report, out);
 	put_stacks(report, options, out);

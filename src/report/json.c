@@ -1,6 +1,9 @@
 /* docs/report.md describes the keys. None may be dropped or change its meaning. */
 #include "json_write.h"
 
+/* ASCII, because JSON lets C1 controls through, and it too ends up on terminals. */
+enum { STYLE = JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(13) };
+
 static json_t *seconds(int64_t nanoseconds)
 {
 	return nanoseconds < 0 ? json_null() : json_real((double)nanoseconds / SECOND);
@@ -85,7 +88,8 @@ static json_t *thread_json(struct writer *writer, const struct thread_report *th
 						      (json_int_t)thread->runs_after)
 					  : json_null();
 	return merged(json,
-		      json_pack("{sb so so so so so so}", "idle", thread->idle, "work",
+		      json_pack("{sb so so so so so so so}", "idle", thread->idle, "collective",
+				collective_to_json(thread->collective), "work",
 				work_json(thread->work), "main_task_id",
 				task_id(writer, thread->main_task), "runs", runs, "motion",
 				text(motion_name(thread->motion)), "samples",
@@ -124,18 +128,22 @@ static json_t *process_json(struct writer *writer, const struct process_report *
 				 ? json_pack("{so sb}", "version", text(process->python_version),
 					     "free_threaded", process->free_threaded)
 				 : json_null();
-	return json_pack(
-		"{so si si so so so ss so so so sb sb so so so}", "host", text(process->host),
-		"pid", process->pid, "parent", process->parent, "started",
-		process->started ? json_integer((json_int_t)process->started) : json_null(),
-		"command", ARRAY_OF(process->command, word, text(*word)), "python", python,
-		"source", process->from_core ? "core" : "live", "signal", text(process->signal),
-		"crash", crash_json(process->crash), "missing_files",
-		ARRAY_OF(process->missing_files, file, missing_json(file)), "stopped",
-		process->stopped, "forked", process->forked, "threads",
-		ARRAY_OF(process->threads, thread, thread_json(writer, thread)), "tasks",
-		ARRAY_OF(process->tasks, task, task->stream ? NULL : task_json(writer, task)),
-		"cuda", cuda_to_json(writer, process));
+	json_t *json = json_pack("{so si}", "host", text(process->host), "pid", process->pid);
+	return merged(
+		merged(json, membership_to_json(process)),
+		json_pack(
+			"{si so so so ss so so so sb sb so so so}", "parent", process->parent,
+			"started",
+			process->started ? json_integer((json_int_t)process->started) : json_null(),
+			"command", ARRAY_OF(process->command, word, text(*word)), "python", python,
+			"source", process->from_core ? "core" : "live", "signal",
+			text(process->signal), "crash", crash_json(process->crash), "missing_files",
+			ARRAY_OF(process->missing_files, file, missing_json(file)), "stopped",
+			process->stopped, "forked", process->forked, "threads",
+			ARRAY_OF(process->threads, thread, thread_json(writer, thread)), "tasks",
+			ARRAY_OF(process->tasks, task,
+				 task->stream ? NULL : task_json(writer, task)),
+			"cuda", cuda_to_json(writer, process)));
 }
 
 /* A task or a stream stands in the lists of ids as the thread that it runs on. */
@@ -164,6 +172,11 @@ static void add_tasks(json_t *json, const struct writer *writer, const struct wa
 			 map_get(&writer->ids, (uint64_t)*id) ? task_id(writer, *id) : NULL));
 }
 
+static json_t *host_of(const struct writer *writer, actor_id id)
+{
+	return text(map_get(&writer->hosts, id < 0 ? (uint64_t)id : actor_host(id)));
+}
+
 static json_t *wait_json(struct writer *writer, const struct wait *wait)
 {
 	const struct resource *resource = &wait->resource;
@@ -171,10 +184,15 @@ static json_t *wait_json(struct writer *writer, const struct wait *wait)
 		"{si s{so so so so} so sb ss so so sb}", "waiter", wait->waiter, "resource", "kind",
 		text(resource->kind), "name", text(resource->name ?: resource->label), "address",
 		address(resource->address), "description", text(resource->label), "holders",
-		ARRAY_OF(wait->holders, holder, json_integer(*holder)), "timed", wait->timed,
+		ARRAY_OF(wait->holders, holder, json_integer((pid_t)*holder)), "timed", wait->timed,
 		"certainty", certainty_name(wait_is_proven(wait)), "evidence", text(wait->evidence),
 		"taken_at", wait->taken_at ? frame_json(writer, wait->taken_at) : json_null(),
 		"deadlocked", wait->deadlocked);
+	json_object_set_new(json, "host", host_of(writer, wait->actor));
+	if (wait->holders && wait->connection)
+		json_object_set_new(json, "holder_host", host_of(writer, wait->holders[0]));
+	if (wait->connection)
+		json_object_set_new(json, "connection", connection_to_json(wait->connection));
 	if (wait->actor < 0 || (wait->holders && wait->holders[0] < 0))
 		add_tasks(json, writer, wait);
 	return json;
@@ -182,9 +200,9 @@ static json_t *wait_json(struct writer *writer, const struct wait *wait)
 
 static json_t *step_json(const struct writer *writer, const struct step *step)
 {
-	return json_pack("{si so so so so}", "thread", step->tid, "task_id",
-			 task_id(writer, step->actor), "subject", text(step->subject), "predicate",
-			 text(step->predicate), "details",
+	return json_pack("{so si so so so so}", "host", host_of(writer, step->actor), "thread",
+			 step->tid, "task_id", task_id(writer, step->actor), "subject",
+			 text(step->subject), "predicate", text(step->predicate), "details",
 			 ARRAY_OF(step->details, detail,
 				  json_pack("{so so}", "place", text(detail->place), "source",
 					    text(detail->source))));
@@ -192,9 +210,10 @@ static json_t *step_json(const struct writer *writer, const struct step *step)
 
 static json_t *finding_json(const struct writer *writer, const struct finding *finding)
 {
-	return json_pack("{ss ss ss so so so so so so}", "pattern", finding->pattern, "certainty",
-			 certainty_name(finding->proven), "severity",
-			 severity_name(finding->severity), "threads",
+	return json_pack("{so ss ss sb so so so so so so so}", "pattern", text(finding->pattern),
+			 "certainty", certainty_name(finding->proven), "severity",
+			 severity_name(finding->severity), "of_job", finding->is_of_job, "ranks",
+			 text(finding->ranks), "threads",
 			 ARRAY_OF(finding->threads, tid, json_integer(*tid)), "summary",
 			 text(finding->summary), "advice", text(finding->advice), "evidence",
 			 text(finding->evidence), "steps",
@@ -219,27 +238,60 @@ static json_t *comparison_json(const struct comparison *comparison)
 			 ARRAY_OF(comparison->ended, thread, text(*thread)));
 }
 
+static int put_indented(const char *bytes, size_t size, void *out)
+{
+	fwrite_unlocked(bytes, 1, size, out);
+	if (*bytes == '\n')
+		fputs_unlocked("  ", out);
+	return 0;
+}
+
+/* One item at a time, so that the JSON of thousands of processes is never all in memory. */
+#define PUT_ARRAY(out, key, array, item, value)                                                    \
+	do {                                                                                       \
+		fprintf(out, " \"%s\": [", key);                                                   \
+		FOR_EACH (item, array) {                                                           \
+			json_t *json_ = value;                                                     \
+			fputs(item == (array) ? "\n  " : ",\n  ", out);                            \
+			json_dump_callback(json_, put_indented, out, STYLE);                       \
+			json_decref(json_);                                                        \
+			map_clear(&writer.frames);                                                 \
+		}                                                                                  \
+		fputs((array) ? "\n ],\n" : "],\n", out);                                          \
+	} while (0)
+
+static void put_member(const char *key, json_t *value, const char *ending, FILE *out)
+{
+	fprintf(out, " \"%s\": ", key);
+	json_dumpf(value, out, (STYLE & ~JSON_INDENT(1)) | JSON_ENCODE_ANY);
+	fputs(ending, out);
+	json_decref(value);
+}
+
 void render_json(const struct report *report, const struct render_options *options, FILE *out)
 {
 	struct writer writer = {0};
 	size_t count = 0;
 	FOR_EACH (process, report->processes) {
+		map_put(&writer.hosts, actor_host(process->threads->id), process->host);
 		FOR_EACH (task, process->tasks) {
+			map_put(&writer.hosts, (uint64_t)task->id, process->host);
 			map_put(&writer.tasks, (uint64_t)task->id, task);
 			map_put(&writer.ids, (uint64_t)task->id, NEW(size_t, ++count));
 		}
 	}
-	json_t *json = json_pack(
-		"{si ss so so so so so so so}", "schema", REPORT_SCHEMA, "verdict",
-		verdict_name(report->verdict), "time",
-		report->time ? json_real(report->time) : json_null(), "trigger",
-		trigger_json(report->trigger), "comparison", comparison_json(report->comparison),
-		"findings", ARRAY_OF(report->findings, finding, finding_json(&writer, finding)),
-		"waits", ARRAY_OF(report->waits, wait, wait_json(&writer, wait)), "processes",
-		ARRAY_OF(report->processes, process, process_json(&writer, process)), "warnings",
-		ARRAY_OF(report->warnings, warning, text(*warning)));
-	/* ASCII, because JSON lets C1 controls through, and it too ends up on terminals. */
-	json_dumpf(json, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(13));
-	fputc('\n', out);
-	json_decref(json);
+	fputs("{\n", out);
+	put_member("schema", json_integer(REPORT_SCHEMA), ",\n", out);
+	put_member("verdict", text(verdict_name(report->verdict)), ",\n", out);
+	put_member("time", report->time ? json_real(report->time) : json_null(), ",\n", out);
+	put_member("hosts", ARRAY_OF(report->hosts, host, text(*host)), ",\n", out);
+	put_member("joined", json_boolean(report->is_joined), ",\n", out);
+	put_member("trigger", trigger_json(report->trigger), ",\n", out);
+	put_member("comparison", comparison_json(report->comparison), ",\n", out);
+	const struct team *teams = teams_of(report);
+	PUT_ARRAY(out, "findings", report->findings, finding, finding_json(&writer, finding));
+	PUT_ARRAY(out, "jobs", teams, team, team_to_json(team));
+	PUT_ARRAY(out, "waits", report->waits, wait, wait_json(&writer, wait));
+	PUT_ARRAY(out, "processes", report->processes, process, process_json(&writer, process));
+	put_member("warnings", ARRAY_OF(report->warnings, warning, text(*warning)), "\n}\n", out);
 }

@@ -29,6 +29,14 @@ static const struct frame *read_frame(struct report_pool *pool, const json_t *js
 	return map_get(&pool->frames, key);
 }
 
+/* The id of a thread on the host that @p json names under @p key. The first host is number 0. */
+static actor_id on_host(struct report_pool *pool, const json_t *json, const char *key, pid_t tid)
+{
+	const char *name = json_string_value(json_object_get(json, key));
+	const uint32_t *host = name ? map_get(&pool->hosts, hash_text(name)) : NULL;
+	return actor_on(host ? *host : 0, tid);
+}
+
 static const struct frame **read_frames(struct report_pool *pool, const json_t *actor)
 {
 	const struct frame **frames = NULL;
@@ -48,6 +56,7 @@ static void read_doings(struct report_pool *pool, const json_t *json, struct thr
 	if (json_is_object(cuda))
 		thread->cuda_call = NEW(struct frame, .function = text_or_null(pool, cuda, "call"));
 	thread->in_cuda_callback = flag(cuda, "in_callback");
+	thread->collective = collective_from_json(pool, json_object_get(json, "collective"));
 	EACH_IN (sample, json, "samples")
 		arrput(thread->samples,
 		       ((struct sample){NAMED(sample, "state", sample_state_name, SAMPLE_WAITING),
@@ -63,7 +72,6 @@ static struct thread_report read_thread(struct report_pool *pool, const json_t *
 	const json_t *cpu = json_object_get(json, "cpu"), *runs = json_object_get(json, "runs");
 	char state = *text(pool, json, "state");
 	struct thread_report thread = {
-		.id = number(json, "tid"),
 		.tid = number(json, "tid"),
 		.inner_tid = number(json, "namespace_tid"),
 		.name = text(pool, json, "name"),
@@ -138,8 +146,15 @@ static struct process_report read_process(struct report_pool *pool, const json_t
 		arrput(process.missing_files,
 		       ((struct missing_file){text(pool, file, "path"),
 					      text_or_null(pool, file, "build_id")}));
-	EACH_IN (thread, json, "threads")
+	uint32_t hosts = (uint32_t)hmlenu(pool->hosts.entries);
+	if (!map_get(&pool->hosts, hash_text(process.host)))
+		map_put(&pool->hosts, hash_text(process.host), NEW(uint32_t, hosts));
+	arrsetcap(process.threads, json_array_size(json_object_get(json, "threads")));
+	EACH_IN (thread, json, "threads") {
 		arrput(process.threads, read_thread(pool, thread));
+		arrlast(process.threads).id = on_host(pool, json, "host", number(thread, "tid"));
+	}
+	membership_from_json(pool, json, &process);
 	EACH_IN (task, json, "tasks")
 		arrput(process.tasks, read_task(pool, task));
 	cuda_from_json(pool, json_object_get(json, "cuda"), &process);
@@ -153,7 +168,7 @@ static struct wait read_wait(struct report_pool *pool, const json_t *json)
 	int32_t task = number(json, "task_id");
 	struct wait wait = {
 		.waiter = number(json, "waiter"),
-		.actor = task ? -task : number(json, "waiter"),
+		.actor = task ? -task : on_host(pool, json, "host", number(json, "waiter")),
 		.resource = {.kind = text(pool, resource, "kind"),
 			     .name = text_or_null(pool, resource, "name"),
 			     .label = text_or_null(pool, resource, "description")
@@ -165,17 +180,24 @@ static struct wait read_wait(struct report_pool *pool, const json_t *json)
 		.taken_at = json_is_object(taken) ? read_frame(pool, taken) : NULL,
 		.deadlocked = flag(json, "deadlocked"),
 	};
+	const char *host = json_object_get(json, "holder_host") ? "holder_host" : "host";
 	bool by_tasks = json_array_size(json_object_get(json, "holder_task_ids"));
 	EACH_IN (holder, json, by_tasks ? "holder_task_ids" : "holders")
-		arrput(wait.holders, by_tasks ? -small(holder) : small(holder));
+		arrput(wait.holders,
+		       by_tasks ? -small(holder) : on_host(pool, json, host, small(holder)));
+	if (json_is_object(json_object_get(json, "connection"))) {
+		struct connection connection =
+			connection_from_json(pool, json_object_get(json, "connection"));
+		wait.connection = arena_copy(&connection, sizeof(connection));
+	}
 	return wait;
 }
 
 static struct step read_step(struct report_pool *pool, const json_t *json)
 {
-	struct step step = {-number(json, "task_id") ?: number(json, "thread"),
-			    number(json, "thread"), text(pool, json, "subject"),
-			    text(pool, json, "predicate")};
+	struct step step = {
+		-number(json, "task_id") ?: on_host(pool, json, "host", number(json, "thread")),
+		number(json, "thread"), text(pool, json, "subject"), text(pool, json, "predicate")};
 	EACH_IN (detail, json, "details")
 		arrput(step.details, ((struct detail){text(pool, detail, "place"),
 						      text_or_null(pool, detail, "source")}));
@@ -191,7 +213,9 @@ static struct finding read_finding(struct report_pool *pool, const json_t *json)
 				  .summary = text(pool, json, "summary"),
 				  .advice = text(pool, json, "advice"),
 				  .evidence = text_or_null(pool, json, "evidence"),
-				  .stuck_behind = tids(json, "stuck_behind")};
+				  .stuck_behind = tids(json, "stuck_behind"),
+				  .is_of_job = flag(json, "of_job"),
+				  .ranks = text_or_null(pool, json, "ranks")};
 	EACH_IN (step, json, "steps")
 		arrput(finding.steps, read_step(pool, step));
 	return finding;
@@ -220,10 +244,10 @@ static struct error *check_shape(const json_t *json, const struct report *report
 				  REPORT_SCHEMA),
 			"read it with the pyhang that wrote it, or a newer one");
 	if (schema < 1 || !has_text(json, "verdict", verdict_name(report->verdict)) ||
-	    !report->processes)
+	    (!report->processes && !report->hosts))
 		return error_new("it is JSON, but not a report of pyhang");
 	FOR_EACH (process, report->processes)
-		if (!process->threads)
+		if (!arrlen(process->threads))
 			return error_new("its process %d has no threads", process->pid);
 	return NULL;
 }
@@ -231,13 +255,20 @@ static struct error *check_shape(const json_t *json, const struct report *report
 struct error *report_from_json(struct report_pool *pool, const json_t *json, struct report *ret)
 {
 	struct report report = {.verdict = NAMED(json, "verdict", verdict_name, VERDICT_CRASHED),
-				.warnings = texts(pool, json, "warnings")};
+				.warnings = texts(pool, json, "warnings"),
+				.hosts = texts(pool, json, "hosts"),
+				.is_joined = flag(json, "joined")};
+	map_clear(&pool->hosts);
+	EACH_IN (process, json, "processes") {
+		arrput(report.processes, read_process(pool, process));
+		arrlast(report.processes).is_joined = report.is_joined;
+	}
+	if (!report.hosts && report.processes && report.processes->host)
+		arrput(report.hosts, report.processes->host);
 	EACH_IN (finding, json, "findings")
 		arrput(report.findings, read_finding(pool, finding));
 	EACH_IN (wait, json, "waits")
 		arrput(report.waits, read_wait(pool, wait));
-	EACH_IN (process, json, "processes")
-		arrput(report.processes, read_process(pool, process));
 	read_occasion(pool, json, &report);
 	struct error *error = check_shape(json, &report);
 	if (!error)

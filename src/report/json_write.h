@@ -2,12 +2,14 @@
 #pragma once
 
 #include <pyhang/report.h>
+#include <pyhang/teams.h>
 
 #include <jansson.h>
 
 struct writer {
 	struct map frames;     /* A thousand threads mostly stand in the same few. */
 	struct map tasks, ids; /* From an actor id to the task, and to its number in this report. */
+	struct map hosts; /* From the number of a host, or the id of a task, to the host's name. */
 };
 
 /* A value of NULL is left out. */
@@ -36,3 +38,8 @@ static inline json_t *task_id(const struct writer *writer, actor_id id)
 }
 
 json_t *cuda_to_json(const struct writer *writer, const struct process_report *process);
+/** The keys that a process has as one of a job. */
+json_t *membership_to_json(const struct process_report *process);
+json_t *collective_to_json(const struct collective *collective);
+json_t *connection_to_json(const struct connection *connection);
+json_t *team_to_json(const struct team *team);

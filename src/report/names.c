@@ -36,6 +36,17 @@ const char *origin_name(enum frame_origin origin)
 	return names[origin];
 }
 
+const char *launcher_name(enum launcher launcher)
+{
+	static const char *const names[] = {
+		[LAUNCHER_SLURM] = "slurm",	  [LAUNCHER_PMI] = "pmi",
+		[LAUNCHER_OPEN_MPI] = "openmpi",  [LAUNCHER_ENVIRONMENT] = "environment",
+		[LAUNCHER_TORCHRUN] = "torchrun", [LAUNCHER_TORCH] = "torch",
+		[LAUNCHER_DASK] = "dask",
+	};
+	return names[launcher];
+}
+
 const char *sample_state_name(enum sample_state state)
 {
 	static const char *const names[] = {

@@ -20,7 +20,8 @@ struct profile *busy_profiles(const struct report *report)
 				profile.total += sample->count;
 				profile.in_state[sample->state] += sample->count;
 			}
-			if (profile.total > profile.in_state[SAMPLE_WAITING])
+			bool spins = thread->collective && !thread->working;
+			if (profile.total > profile.in_state[SAMPLE_WAITING] && !spins)
 				arrput(profiles, profile);
 		}
 	}

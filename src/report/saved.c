@@ -1,66 +1,118 @@
-/* Files that hold reports, as editors and other systems leave them. */
+/* From files, folders and standard input to one report. */
+#include "documents.h"
 #include "json_read.h"
 
+#include <pyhang/teams.h>
+
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <uniconv.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
 
-enum { MAX_REPORT_SIZE = 1 << 30 };
+struct reading {
+	struct report_pool pool;
+	struct join join;
+	size_t count;
+	struct report first; /* It stays as it was if no other comes. */
+	struct error **problems, *refusal;
+};
 
-/* PowerShell's > writes UTF-16, and Notepad a mark before UTF-8. */
-static const char *as_utf8(const char *bytes, size_t *size)
+static void add_report(struct reading *reading, struct report *report)
 {
-	if (text_starts(bytes, "\xff\xfe") || text_starts(bytes, "\xfe\xff")) {
-		uint8_t *converted = u8_conv_from_encoding("UTF-16", iconveh_question_mark, bytes,
-							   *size, NULL, NULL, size);
-		*size = converted ? *size : 0;
-		bytes = text_copy(converted ? (char *)converted : "", *size);
-		free(converted);
+	if (reading->count == 1)
+		join_add(&reading->join, &reading->first);
+	if (reading->count++)
+		join_add(&reading->join, report);
+	else
+		reading->first = *report;
+}
+
+static void add_problem(struct reading *reading, const char *name, struct error *error)
+{
+	error->message = text_format("cannot read %s: %s", name, error->message);
+	arrput(reading->problems, error);
+}
+
+static void read_file(struct reading *reading, const char *path)
+{
+	bool is_input = text_equals(path, "-");
+	const char *name = is_input ? "standard input" : path;
+	AUTO_CLOSE int file = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	if (file < 0)
+		return add_problem(reading, name, error_new("%s", strerror(errno)));
+	struct documents documents = {file};
+	for (size_t part = 1; !reading->refusal; part++) {
+		json_t *json;
+		struct report report;
+		struct error *error = documents_next(&documents, &json);
+		if (!json && !error)
+			break;
+		error = error ?: report_from_json(&reading->pool, json, &report);
+		if (error)
+			add_problem(reading,
+				    part > 1 ? text_format("part %zu of %s", part, name) : name,
+				    error);
+		else
+			add_report(reading, &report);
+		if (json && error && error->help)
+			reading->refusal = error;
+		json_decref(json);
 	}
-	size_t mark = text_starts(bytes, "\xef\xbb\xbf") ? 3 : 0;
-	*size -= mark;
-	return bytes + mark;
+	arena_free(documents.bytes);
 }
 
-static struct error *explain(const char *text, const json_error_t *problem)
+static int is_report_name(const struct dirent *entry)
 {
-	if (!*text)
-		return error_new("it is empty");
-	if (text_starts(text, "\177ELF"))
-		return error_with_help(error_new("it is not a report"),
-				       "for a core, run `pyhang core`");
-	if (text[strspn(text, " \t\r\n")] != '{')
-		return error_with_help(error_new("it is not a JSON report"),
-				       "save one with --json");
-	if (json_error_code(problem) == json_error_premature_end_of_input)
-		return error_new("it is cut off at line %d", problem->line);
-	return error_new("line %d: %s", problem->line, problem->text);
+	return entry->d_name[0] != '.' && !fnmatch("*.json", entry->d_name, FNM_CASEFOLD);
 }
 
-static struct error *read_file(const char *path, struct report *ret)
+/* False if @p path is no folder. */
+static bool read_folder(struct reading *reading, const char *path)
 {
-	AUTO_CLOSE int file =
-		text_equals(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-	size_t size;
-	const char *text = file < 0 ? NULL : file_read_all(file, MAX_REPORT_SIZE, &size);
-	if (!text)
-		return error_new("%s",
-				 errno == EFBIG ? "it is larger than 1 GiB" : strerror(errno));
-	text = as_utf8(text, &size);
-	json_error_t problem;
-	json_t *json = json_loadb(text, size, JSON_ALLOW_NUL, &problem);
-	struct error *error = json ? report_from_json(&(struct report_pool){0}, json, ret)
-				   : explain(text, &problem);
-	json_decref(json);
-	return error;
+	struct dirent **entries;
+	int count =
+		text_equals(path, "-") ? -1 : scandir(path, &entries, is_report_name, versionsort);
+	if (count < 0)
+		return false;
+	if (!count)
+		add_problem(reading, path, error_new("it holds no file named *.json"));
+	for (int i = 0; i < count; i++) {
+		const char *file = text_format("%s%s%s", path, text_ends(path, "/") ? "" : "/",
+					       entries[i]->d_name);
+		struct stat status;
+		if (!stat(file, &status) && !S_ISREG(status.st_mode))
+			add_problem(reading, file, error_new("it is not a regular file"));
+		else
+			read_file(reading, file);
+		free(entries[i]);
+	}
+	free(entries);
+	return true;
 }
 
-struct error *report_read(const char *path, struct report *ret)
+struct error *reports_read(const char **paths, struct report *ret)
 {
-	struct error *error = read_file(path, ret);
-	if (error)
-		error->message = text_format("cannot read %s: %s",
-					     text_equals(path, "-") ? "standard input" : path,
-					     error->message);
-	return error;
+	struct reading reading = {0};
+	bool of_many = arrlen(paths) > 1;
+	FOR_EACH (path, paths) {
+		if (read_folder(&reading, *path))
+			of_many = true;
+		else
+			read_file(&reading, *path);
+	}
+	if (reading.refusal || !reading.count)
+		return reading.refusal
+			       ?: reading.problems ? reading.problems[0]
+						   : error_new("no report to read");
+	if (reading.count == 1 && !of_many && !reading.problems) {
+		*ret = reading.first;
+		return NULL;
+	}
+	if (reading.count == 1)
+		join_add(&reading.join, &reading.first);
+	FOR_EACH (problem, reading.problems)
+		arrput(reading.join.report.warnings, (*problem)->message);
+	*ret = join_finish(&reading.join);
+	return NULL;
 }

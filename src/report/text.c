@@ -75,22 +75,25 @@ static void put_wrapped(const struct page *page, enum style style, const char *l
 	put_note(page, style, label, text);
 }
 
-static void put_headline(const struct page *page, const struct finding *finding)
+static void put_headline(const struct page *page, const struct shown_finding *shown)
 {
+	const struct finding *finding = shown->finding;
 	static const enum style styles[] = {
 		[SEVERITY_FATAL] = ALARM, [SEVERITY_SUSPECT] = CAUTION, [SEVERITY_INFO] = CALM};
 	page_put(page, styles[finding->severity],
-		 text_format("%s: ", finding_label(page->report, finding)));
-	page_put(page, BOLD, finding->summary);
-	page_put(page, FAINT,
-		 text_format("   (%s)", process_label(finding_process(page->report, finding))));
+		 text_format("%s: ", finding_label(page->report, shown)));
+	page_put(page, BOLD, shown->headline);
+	if (shown->process)
+		page_put(page, FAINT, text_format("   (%s)", process_label(shown->process)));
 	page_end_line(page);
 }
 
-static void put_finding(const struct page *page, const struct finding *finding)
+static void put_finding(const struct page *page, const struct shown_finding *shown)
 {
-	put_headline(page, finding);
-	page_end_line(page);
+	const struct finding *finding = shown->finding;
+	put_headline(page, shown);
+	if (finding->steps)
+		page_end_line(page);
 	for (ptrdiff_t i = 0; i < MIN(arrlen(finding->steps), MAX_STEPS); i++) {
 		const struct step *step = &finding->steps[i];
 		put_note(page, BOLD, text_format("  %s ", step->subject), step->predicate);
@@ -105,6 +108,8 @@ static void put_finding(const struct page *page, const struct finding *finding)
 			    finding->evidence);
 	if (finding->stuck_behind)
 		put_note(page, PLAIN, "  ", finding_behind(finding));
+	if (shown->likewise)
+		put_note(page, PLAIN, "  ", shown->likewise);
 	put_wrapped(page, HELP, "  help: ", finding->advice);
 	page_end_line(page);
 }
@@ -122,22 +127,34 @@ static void put_works(const struct page *page)
 		page_end_line(page);
 }
 
+static void put_teams(const struct page *page)
+{
+	FOR_EACH (team, teams_of(page->report)) {
+		if (arrlen(team->members) < 2)
+			continue;
+		page_line(page, BOLD, text_format("%s:", team_title(team)));
+		page_details(page, team_lines(team), "  ");
+		page_end_line(page);
+	}
+}
+
 void render_text(const struct report *report, const struct render_options *options, FILE *out)
 {
 	const struct page page = {report, options, out};
-	if (report->comparison)
+	if (report->comparison && report->processes)
 		return page_comparison(&page);
 	if (report->trigger) {
 		put_note(&page, BOLD, "pyhang: ", report->trigger->text);
 		page_end_line(&page);
 	}
-	ptrdiff_t count = arrlen(report->findings);
+	const struct shown_finding *shown = shown_findings(report);
+	ptrdiff_t count = arrlen(shown);
+	bool ends_in_headline = false;
 	for (ptrdiff_t i = 0; i < MIN(count, MAX_FINDINGS); i++) {
-		const struct finding *finding = &report->findings[i];
-		if (i && finding->severity == SEVERITY_INFO)
-			put_headline(&page, finding);
-		else
-			put_finding(&page, finding);
+		/* After a rank that is blamed comes its own diagnosis. */
+		ends_in_headline = i && shown[i].finding->severity == SEVERITY_INFO &&
+				   !(i == 1 && shown->finding->ranks);
+		(ends_in_headline ? put_headline : put_finding)(&page, &shown[i]);
 		if (!i)
 			put_works(&page);
 	}
@@ -149,9 +166,9 @@ void render_text(const struct report *report, const struct render_options *optio
 		put_wrapped(&page, BOLD, "note: ", core_of_hang);
 	FOR_EACH (warning, report->warnings)
 		put_note(&page, CAUTION, "warning: ", *warning);
-	if (core_of_hang || report->warnings || count > MAX_FINDINGS ||
-	    (count > 1 && arrlast(report->findings).severity == SEVERITY_INFO))
+	if (core_of_hang || report->warnings || count > MAX_FINDINGS || ends_in_headline)
 		page_end_line(&page);
+	put_teams(&page);
 	page_samples(&page);
 	page_stacks(&page);
 }

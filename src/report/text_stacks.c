@@ -43,7 +43,8 @@ static void put_process(const struct page *page, const struct process_report **e
 {
 	const struct process_report *process = equals[0];
 	page_put(page, BOLD,
-		 text_format("%s, %s:", process_label(process),
+		 text_format("%s%s%s, %s:", member_name(process) ?: "", process->member ? ", " : "",
+			     process_label(process),
 			     text_plural(arrlenu(process->threads), "thread", "threads")));
 	page_put(page, PLAIN, text_format(" %s", command_text(process, MAX_COMMAND)));
 	if (arrlen(equals) > 1)
@@ -94,13 +95,19 @@ void page_stacks(const struct page *page)
 	struct family_line *lines = family_lines(page->report, &ranks);
 	if (arrlen(page->report->processes) > 1)
 		page_tree(page, lines, &ranks);
+	size_t limit = page->options->all_frames ? SIZE_MAX : max_families_shown(page->report),
+	       count = 0;
 	for (int in_finding = 1; in_finding >= 0; in_finding--) {
 		FOR_EACH (line, lines) {
-			if ((line->rank != SIZE_MAX) != in_finding)
+			if ((line->rank != SIZE_MAX) != in_finding || count++ >= limit)
 				continue;
 			if (arrlen(page->report->processes) > 1)
 				page_end_line(page);
 			put_process(page, line->processes, &ranks);
 		}
 	}
+	if (count > limit)
+		put_aside(page, text_format("%s not shown; see --all-frames",
+					    text_plural(count - limit, "more kind of process is",
+							"more kinds of process are")));
 }

@@ -1,7 +1,13 @@
 /* The processes as a tree: equal siblings once, and the odd one first. */
 #include "text.h"
 
-enum { MAX_PIDS_NAMED = 3, MAX_COMMAND_SHOWN = 40, MAX_INDENT = 40 };
+enum {
+	MAX_PIDS_NAMED = 3,
+	MAX_COMMAND_SHOWN = 40,
+	MAX_INDENT = 40,
+	MAX_FAMILIES = 12,
+	MAX_TREE_LINES = 40
+};
 
 static uint64_t hash_stack(const struct thread_report *thread)
 {
@@ -23,6 +29,11 @@ static uint64_t hash_process(const struct process_report *process)
 {
 	uint64_t hash = hash_mix(hash_text(process->command ? process->command[0] : NULL),
 				 process->stopped);
+	hash = hash_mix(hash, 2U * !!process->member + process->is_helper);
+	/* A rank that spins is at another instruction each time, and so are those that serve it. */
+	FOR_EACH (thread, process->threads)
+		if (thread->collective)
+			return hash_mix(hash, python_stack_hash(thread));
 	FOR_EACH (thread, process->threads)
 		hash += thread->housekeeping ? 0
 			: thread->idle	     ? 1
@@ -61,7 +72,8 @@ static void add_siblings(struct layout *layout, const struct process_report **si
 	struct map by_hash = {0};
 	FOR_EACH (process, siblings) {
 		size_t rank = rank_of(layout, *process);
-		uint64_t hash = hash_mix(hash_process(*process), rank);
+		bool one_of_many = (*process)->member || (*process)->is_joined;
+		uint64_t hash = hash_mix(hash_process(*process), one_of_many ? 0 : rank);
 		struct family_line *group = map_get(&by_hash, hash);
 		if (!group) {
 			group = NEW(struct family_line, .depth = depth, .rank = rank);
@@ -69,6 +81,11 @@ static void add_siblings(struct layout *layout, const struct process_report **si
 			arrput(groups, group);
 		}
 		arrput(group->processes, *process);
+		if (rank < group->rank) {
+			group->rank = rank;
+			arrlast(group->processes) = group->processes[0];
+			group->processes[0] = *process;
+		}
 	}
 	SORT(groups, compare_lines);
 	FOR_EACH (group, groups) {
@@ -76,7 +93,8 @@ static void add_siblings(struct layout *layout, const struct process_report **si
 		const struct process_report **children = NULL;
 		FOR_EACH (process, (*group)->processes)
 			FOR_EACH (child, (const struct process_report **)map_get(
-						 &layout->children, (uint64_t)(*process)->pid))
+						 &layout->children,
+						 process_key(*process, (*process)->pid)))
 				arrput(children, *child);
 		add_siblings(layout, children, depth + 1);
 	}
@@ -88,27 +106,51 @@ struct family_line *family_lines(const struct report *report, const struct map *
 	struct map present = {0};
 	const struct process_report **tops = NULL;
 	FOR_EACH (process, report->processes)
-		map_add(&present, (uint64_t)process->pid);
+		map_add(&present, process_key(process, process->pid));
 	FOR_EACH (process, report->processes) {
 		const struct process_report **siblings =
-			map_get(&layout.children, (uint64_t)process->parent);
-		if (!map_get(&present, (uint64_t)process->parent) ||
+			map_get(&layout.children, process_key(process, process->parent));
+		if (!map_get(&present, process_key(process, process->parent)) ||
 		    process->parent == process->pid) {
 			arrput(tops, process);
 		} else {
 			arrput(siblings, process);
-			map_put(&layout.children, (uint64_t)process->parent, siblings);
+			map_put(&layout.children, process_key(process, process->parent), siblings);
 		}
 	}
 	add_siblings(&layout, tops, 0);
 	return layout.lines;
 }
 
+static const char *as_members(const struct process_report **processes)
+{
+	struct report some = {0};
+	FOR_EACH (process, processes)
+		arrput(some.processes, **process);
+	const struct team *teams = teams_of(&some);
+	const struct member **members = NULL;
+	FOR_EACH (member, arrlen(teams) == 1 ? teams->members : NULL)
+		arrput(members, member);
+	return members && arrlen(members) == arrlen(processes) ? members_text(members) : NULL;
+}
+
+size_t max_families_shown(const struct report *report)
+{
+	FOR_EACH (process, report->processes)
+		if (process->member || process->is_joined)
+			return MAX_FAMILIES;
+	return SIZE_MAX;
+}
+
 const char *pids_text(const struct process_report **processes)
 {
-	const char **names = NULL;
+	const char *members = processes[0]->member ? as_members(processes) : NULL, **names = NULL;
+	if (members)
+		return members;
 	for (ptrdiff_t i = 0; i < MIN(arrlen(processes), MAX_PIDS_NAMED); i++)
-		arrput(names, text_format("%d", processes[i]->pid));
+		arrput(names, processes[i]->is_joined ? text_format("%d on %s", processes[i]->pid,
+								    processes[i]->host)
+						      : text_format("%d", processes[i]->pid));
 	if (arrlen(processes) > MAX_PIDS_NAMED)
 		arrput(names, text_format("%td more", arrlen(processes) - MAX_PIDS_NAMED));
 	return text_list(names);
@@ -136,6 +178,8 @@ void page_tree(const struct page *page, const struct family_line *lines, const s
 	page_put(page, BOLD, text_format("%td processes:", arrlen(page->report->processes)));
 	page_end_line(page);
 	FOR_EACH (line, lines) {
+		if (line - lines == MAX_TREE_LINES && max_families_shown(page->report) != SIZE_MAX)
+			return page_line(page, FAINT, "  and more; see --json");
 		const struct process_report *first = line->processes[0];
 		const struct thread_report *thread = telling_thread(first, ranks);
 		const struct frame *place = thread_own_line(thread);

@@ -2,15 +2,24 @@
 #pragma once
 
 #include <pyhang/report.h>
+#include <pyhang/teams.h>
 
-/** "pid 4121, Python 3.12.1" */
+/** "pid 4121, Python 3.12.1", with its host where it is one of many. */
 const char *process_label(const struct process_report *process);
-/** "deadlock", "suspect", "note": the word before a finding's summary. */
-const char *finding_label(const struct report *report, const struct finding *finding);
 /** "14 more threads are stuck behind these", or NULL. */
 const char *finding_behind(const struct finding *finding);
-const struct process_report *finding_process(const struct report *report,
-					     const struct finding *finding);
+/** A finding, and those of other ranks or hosts that say the same of the same lines. */
+struct shown_finding {
+	const struct finding *finding;
+	const char *headline;		      /**< Its summary, after the rank that it is about. */
+	const struct process_report *process; /**< NULL if it is about no one process. */
+	const char *likewise;		      /**< "the same in ranks 1-7", or NULL. */
+};
+
+/** An array. */
+struct shown_finding *shown_findings(const struct report *report);
+/** "deadlock", "suspect", "note": the word before a finding's summary. */
+const char *finding_label(const struct report *report, const struct shown_finding *shown);
 /** What a core of a hang cannot show; NULL for any other report. */
 const char *core_note(const struct report *report);
 
@@ -64,9 +73,28 @@ struct family_line {
 
 /** An array. @p ranks gives the place in the findings of each actor that is in one. */
 struct family_line *family_lines(const struct report *report, const struct map *ranks);
-/** "4121, 4122, 4123 and 7 more" */
+/** "4121, 4122, 4123 and 7 more", or "ranks 0-9" */
 const char *pids_text(const struct process_report **processes);
 const char *command_text(const struct process_report *process, size_t limit);
+/** In a job or a joined report, whole stacks are shown for only so many lines of that tree. */
+size_t max_families_shown(const struct report *report);
+
+/* Jobs. */
+
+/** The members whose stacks go the same way from where the branch above ends. */
+struct branch {
+	int depth;
+	const struct member **members; /**< Array. */
+	struct detail *lines;	       /**< Array, outermost first. */
+	const char *activity;	       /**< Of those that end here, if no branch follows. */
+};
+
+/** Their common prefixes as an array: each branch before those under it, the smaller first. */
+struct branch *team_tree(const struct team *team);
+/** "512 ranks on 64 hosts" */
+const char *team_title(const struct team *team);
+/** The same tree as lines for a fixed-width font, as an array. It is cut short if it is long. */
+struct detail *team_lines(const struct team *team);
 
 /* Samples. */
 

@@ -3,18 +3,26 @@
 
 const char *process_label(const struct process_report *process)
 {
+	const char *label = text_format("pid %d", process->pid);
+	if (process->host && (process->member || process->is_joined))
+		label = text_format("%s on %s", label, process->host);
 	if (!process->is_python)
-		return text_format("pid %d", process->pid);
-	return text_format("pid %d, Python %s%s", process->pid,
+		return label;
+	return text_format("%s, Python %s%s", label,
 			   process->python_version ?: "of unknown version",
 			   process->free_threaded ? " free-threaded" : "");
 }
 
-const char *finding_label(const struct report *report, const struct finding *finding)
+const char *finding_label(const struct report *report, const struct shown_finding *shown)
 {
+	const struct finding *finding = shown->finding;
+	const struct process_report *process = shown->process;
 	static const char *const further[] = {[SEVERITY_FATAL] = "deadlock",
 					      [SEVERITY_SUSPECT] = "suspect",
 					      [SEVERITY_INFO] = "note"};
+	if (process && process->crash && !finding->is_of_job &&
+	    finding->severity == SEVERITY_FATAL && report->is_joined)
+		return verdict_name(VERDICT_CRASHED);
 	return finding == report->findings ? verdict_name(report->verdict)
 					   : further[finding->severity];
 }
@@ -28,15 +36,6 @@ const char *finding_behind(const struct finding *finding)
 		text_plural(arrlenu(finding->stuck_behind), "more thread is", "more threads are"),
 		finding->severity == SEVERITY_FATAL ? "stuck" : "waiting",
 		arrlen(finding->steps) > 1 ? "these" : "it");
-}
-
-const struct process_report *finding_process(const struct report *report,
-					     const struct finding *finding)
-{
-	const struct process_report *process = report->processes;
-	if (finding->threads)
-		report_actor(report, finding->threads[0], &process);
-	return process;
 }
 
 const char *core_note(const struct report *report)
@@ -77,6 +76,7 @@ struct running_work *running_works(const struct report *report)
 
 const char *running_work_text(const struct running_work *running)
 {
-	return text_format("%s, in %s", work_label(running->thread->work),
-			   actor_label(running->thread));
+	const char *member = member_name(running->process);
+	return text_format("%s, in %s%s%s", work_label(running->thread->work),
+			   actor_label(running->thread), member ? " of " : "", member ?: "");
 }

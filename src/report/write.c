@@ -22,10 +22,29 @@ bool wants_colour(int descriptor)
 	       !text_equals(getenv("TERM"), "dumb");
 }
 
+const char *report_path(const struct report *report, const char *pattern)
+{
+	char *host = text_format("%s", report->hosts ? report->hosts[0] : "unknown");
+	for (char *slash; (slash = strchr(host, '/'));)
+		*slash = '_';
+	const char *path = "";
+	for (const char *mark; (mark = strchr(pattern, '%'));) {
+		const char *value =
+			mark[1] == 'h' ? host
+			: mark[1] == 'p'
+				? text_format("%d", report->processes ? report->processes->pid : 0)
+				: "%";
+		path = text_format("%s%.*s%s", path, (int)(mark - pattern), pattern, value);
+		pattern = mark + (mark[1] && strchr("hp%", mark[1]) ? 2 : 1);
+	}
+	return text_format("%s%s", path, pattern);
+}
+
 struct error *report_write(const struct report *report, const struct destination *destination)
 {
-	const char *name = destination->path ?: "the report";
-	FILE *out = destination->path ? fopen(destination->path, "we") : stdout;
+	const char *name =
+		destination->path ? report_path(report, destination->path) : "the report";
+	FILE *out = destination->path ? fopen(name, "we") : stdout;
 	if (!out)
 		return error_os(errno, "cannot write %s", name);
 	struct render_options style = destination->style;

@@ -187,6 +187,12 @@ struct error *live_refresh(struct process *process)
 	return choose_reader(process, &stat) ?: read_mappings(process);
 }
 
+const char *live_host(void)
+{
+	struct utsname system;
+	return uname(&system) ? NULL : text_format("%s", system.nodename);
+}
+
 static void read_identity(struct process *process)
 {
 	struct live *live = process->live;
@@ -205,8 +211,7 @@ static void read_identity(struct process *process)
 	process->executable = executable;
 	live->root = arena_own_descriptor(
 		openat(live->directory, text_format("%s/root", task), O_PATH | O_CLOEXEC));
-	struct utsname system;
-	process->host = uname(&system) ? NULL : text_format("%s", system.nodename);
+	process->host = live_host();
 }
 
 struct error *live_open(pid_t pid, struct process **ret)
@@ -229,33 +234,6 @@ struct error *live_open(pid_t pid, struct process **ret)
 	read_identity(process);
 	*ret = process;
 	return NULL;
-}
-
-struct descendant *live_descendants(const pid_t *pids)
-{
-	/* /proc/PID/task/TID/children is optional, and misses children while others exit. */
-	struct map children = {0};
-	FOR_EACH (other, proc_list(AT_FDCWD, "/proc")) {
-		struct proc_stat stat;
-		/* The thread's file: the process's would add up the times of all its threads. */
-		const char *path = text_format("/proc/%d/task/%d/stat", *other, *other);
-		if (*other == getpid() || CONTAINS(pids, *other) ||
-		    !proc_read_stat(AT_FDCWD, path, &stat))
-			continue;
-		struct descendant *siblings = map_get(&children, (uint64_t)stat.parent);
-		arrput(siblings, ((struct descendant){*other, stat.parent, stat.name,
-						      stat.state == 'Z', stat.exit_status}));
-		map_put(&children, (uint64_t)stat.parent, siblings);
-	}
-	struct descendant *descendants = NULL;
-	for (ptrdiff_t next = -arrlen(pids); next < arrlen(descendants); next++) {
-		uint64_t parent =
-			(uint64_t)(next < 0 ? pids[arrlen(pids) + next] : descendants[next].pid);
-		FOR_EACH (child, (struct descendant *)map_get(&children, parent))
-			arrput(descendants, *child);
-		map_put(&children, parent, NULL);
-	}
-	return descendants;
 }
 
 void live_forget(struct process *process)

@@ -118,8 +118,11 @@ static void describe_internet(struct live *live, const struct socket_row *row,
 	read_queues(row, &endpoint->unsent, &endpoint->unread);
 	read_table(live, "tcp6");
 	const struct socket_row *peer = map_get(&live->sockets, connection_key(remote, local));
-	if (!peer)
+	if (!peer) {
+		endpoint->connection =
+			NEW(struct connection, address_text(local), address_text(remote));
 		return;
+	}
 	read_queues(peer, &endpoint->peer_unsent, &endpoint->peer_unread);
 	endpoint->peer = link_of(peer);
 	endpoint->unaccepted =
@@ -212,4 +215,31 @@ void socket_describe(struct live *live, uint64_t inode, struct endpoint *endpoin
 		describe_unix(live, row, (uint32_t)inode, endpoint);
 	else if (row)
 		describe_internet(live, row, endpoint);
+}
+
+struct connection *live_connections(struct process *process, size_t limit, struct map *networks)
+{
+	const char *task = text_format("task/%d", process->live->reader);
+	uint64_t network =
+		hash_text(proc_read_link(process->live->directory, text_format("%s/ns/net", task)));
+	struct live *live = map_get(networks, network) ?: process->live;
+	map_put(networks, network, live);
+	struct connection *connections = NULL;
+	FOR_EACH (descriptor, proc_list(process->live->directory, text_format("%s/fd", task))) {
+		const char *link = live_descriptor_link(process, *descriptor);
+		if (!text_starts(link, "socket:["))
+			continue;
+		read_table(live, "tcp");
+		read_table(live, "tcp6");
+		const struct socket_row *row =
+			map_get(&live->sockets, strtoull(link + strlen("socket:["), NULL, 10));
+		struct endpoint endpoint = {0};
+		if (row && text_starts(row->table, "tcp"))
+			describe_internet(live, row, &endpoint);
+		if (endpoint.connection)
+			arrput(connections, *endpoint.connection);
+		if (arrlenu(connections) == limit)
+			break;
+	}
+	return connections;
 }

@@ -209,6 +209,7 @@ void link_channels(struct family *family, struct actor *waiter, bool matters)
 	if (tally.own && !tally.others && !tally.by_outside)
 		await_own_process(&tally, wait);
 	bool is_one = arrlen(waiter->beyond.channels) == 1;
+	wait->connection = is_one ? waiter->beyond.channels->endpoint.connection : NULL;
 	if (tally.by_outside && !tally.others && (!is_one || tally.outsider))
 		wait->holders = NULL;
 	if (wait->holders || (tally.outsider && is_one)) {

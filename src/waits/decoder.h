@@ -81,6 +81,11 @@ void wait_owned_by(const struct waiter *waiter, struct wait *wait, const struct 
 
 /* What is known of particular libraries. */
 
+/** A global of a module in the main interpreter, or 0. */
+addr_t scene_global(const struct scene *scene, const char *module, const char *name);
+/** torch's dict from each process group to its ranks, or 0. */
+addr_t torch_groups(const struct scene *scene);
+addr_t torch_default_group(const struct scene *scene);
 /** Whose housekeeping the thread does, or NULL. */
 const char *housekeeper_of(const struct actor *actor);
 bool handler_is_housekeeping(struct python *python, const struct python_handler *handler);

@@ -34,7 +34,9 @@ static struct map vital_actors(const struct job *job, const struct report *repor
 	struct map vital = {0};
 	FOR_EACH (process, report->processes) {
 		FOR_EACH (thread, process->threads) {
-			if (thread->tid != job->pid && !thread->work)
+			bool is_rank = thread == process->threads && process->member &&
+				       !process->member->worker && !process->is_helper;
+			if (thread->tid != job->pid && !thread->work && !is_rank)
 				continue;
 			map_add(&vital, (uint64_t)thread->id);
 			map_add(&vital, (uint64_t)thread->main_task);
@@ -60,7 +62,8 @@ static bool holds_up_job(const struct report *report, const struct finding *find
 
 static bool is_deadlock(const struct report *report, const struct finding *finding)
 {
-	return report->verdict == VERDICT_DEADLOCK && finding->severity == SEVERITY_FATAL;
+	return report->verdict == VERDICT_DEADLOCK && finding->severity == SEVERITY_FATAL &&
+	       !finding->is_of_job;
 }
 
 static uint64_t python_place(const struct thread_report *thread, bool *in_library)

@@ -91,7 +91,7 @@ void deliver(const struct watchdog *watchdog, const struct report *report, int e
 		destination->path && !unsaved
 			? text_format("\npyhang: %s; see %s\n",
 				      text_printable(report->trigger->text),
-				      text_printable(destination->path))
+				      text_printable(report_path(report, destination->path)))
 			: text_format("\n%s", rendered(destination->render, report, &style));
 	if (on_github)
 		text = text_format("%s%s", without_commands(text),

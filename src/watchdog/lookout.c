@@ -42,6 +42,7 @@ static struct look_options quick_look(const struct lookout *lookout)
 {
 	struct look_options options = lookout->job->watchdog->look;
 	options.watch = MIN(options.watch, QUICK_WATCH);
+	options.waits_for_ranks = false;
 	return options;
 }
 
@@ -57,6 +58,7 @@ static bool confirm_deadlock(struct lookout *lookout)
 	struct report first, second;
 	struct look_options full = lookout->job->watchdog->look;
 	full.watch = QUICK_WATCH;
+	full.waits_for_ranks = false;
 	struct look_options bare = {full.stop, .watch = full.watch, .lines = LINES_NONE,
 				    .ask_agent = full.ask_agent};
 	if (look(lookout, bare, &first) || first.verdict != VERDICT_DEADLOCK)

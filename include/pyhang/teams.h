@@ -1,0 +1,43 @@
+/**
+ * The analysis of distributed jobs. It compares processes by what their reports hold, so it is the
+ * same for one look at several ranks and for the saved reports of many hosts.
+ */
+#pragma once
+
+#include <pyhang/model.h>
+
+/** One rank or Dask worker. */
+struct member {
+	const struct process_report *process;
+	/** The thread that shows where it stands, which may be a helper's, and that one's process.
+	 */
+	const struct thread_report *thread;
+	const struct process_report *speaker;
+	bool unsure; /**< Several of its threads are in collectives, or two processes claim its
+			rank. */
+};
+
+/** The members of one job that a report has. */
+struct team {
+	const struct membership *membership; /**< Of one of them. */
+	struct member *members;		     /**< Array, by rank or name. */
+};
+
+/** An array. */
+struct team *teams_of(const struct report *report);
+/** "0-6,8-511", or the names of workers; of an array of members in their team's order. */
+const char *members_list(const struct member **members);
+/** The same after "rank", "ranks" or "Dask workers", and cut short if it is long. */
+const char *members_text(const struct member **members);
+
+/** Reports become one. All zeroes is an empty one. */
+struct join {
+	struct report report;
+	struct map hosts, processes;
+	uint32_t reports;
+	size_t repeats;
+};
+
+/** Takes over what @p report holds. */
+void join_add(struct join *join, struct report *report);
+struct report join_finish(struct join *join);

@@ -1,0 +1,183 @@
+/* Which processes are the ranks or workers of which job. */
+#include "internal.h"
+
+enum { MAX_ANCESTORS = 256, MAX_LIST = 60 };
+
+static uint64_t team_key(const struct membership *member)
+{
+	return hash_mix(hash_mix(hash_text(member->job), member->launcher), (uint64_t)member->size);
+}
+
+static uint64_t member_key(const struct membership *member)
+{
+	return hash_mix(hash_mix(team_key(member), (uint64_t)member->rank),
+			hash_text(member->worker));
+}
+
+/* An array, the parent first. */
+static struct process_report **ancestors_of(const struct map *by_pid,
+					    const struct process_report *process)
+{
+	struct process_report **line = NULL, *parent;
+	for (;
+	     arrlen(line) < MAX_ANCESTORS &&
+	     (parent = map_get(by_pid, process_key(process, process->parent))) && parent != process;
+	     process = parent)
+		arrput(line, parent);
+	return line;
+}
+
+/* srun's tasks are no ranks if each is a torchrun, which starts the real ones. */
+static void dismiss_launchers(struct report *report, const struct map *by_pid)
+{
+	struct map launchers = {0};
+	FOR_EACH (process, report->processes)
+		FOR_EACH (ancestor, process->member ? ancestors_of(by_pid, process) : NULL)
+			if ((*ancestor)->member &&
+			    (*ancestor)->member->launcher < process->member->launcher)
+				map_add(&launchers, team_key((*ancestor)->member));
+	FOR_EACH (process, report->processes)
+		if (process->member && map_get(&launchers, team_key(process->member)))
+			process->member = NULL;
+}
+
+static void inherit_memberships(struct report *report, const struct map *by_pid)
+{
+	FOR_EACH (process, report->processes)
+		FOR_EACH (ancestor, ancestors_of(by_pid, process))
+			if ((*ancestor)->member &&
+			    (!process->member ||
+			     process->member->launcher < (*ancestor)->member->launcher))
+				process->member = (*ancestor)->member;
+}
+
+/* The topmost process of a rank is the rank, unless that is only a shell around Python. */
+static void choose_among_helpers(struct report *report, const struct map *by_pid)
+{
+	struct choice {
+		struct process_report *process;
+		size_t demerit;
+	};
+	struct map chosen = {0};
+	FOR_EACH (process, report->processes) {
+		process->is_helper = process->member;
+		if (!process->member)
+			continue;
+		const struct process_report *top = process;
+		size_t demerit = process->is_python ? 0 : MAX_ANCESTORS + 1;
+		FOR_EACH (ancestor, ancestors_of(by_pid, process)) {
+			const struct membership *above = (*ancestor)->member;
+			if (above && member_key(above) == member_key(process->member)) {
+				top = *ancestor;
+				demerit++;
+			}
+		}
+		const struct choice *best = map_get(&chosen, (uintptr_t)top);
+		if (best && best->demerit <= demerit)
+			continue;
+		if (best)
+			best->process->is_helper = true;
+		process->is_helper = false;
+		map_put(&chosen, (uintptr_t)top, NEW(struct choice, process, demerit));
+	}
+}
+
+void assign_roles(struct report *report)
+{
+	struct map by_pid = {0};
+	bool has_member = false;
+	FOR_EACH (process, report->processes) {
+		map_put(&by_pid, process_key(process, process->pid), process);
+		has_member |= process->member != NULL;
+	}
+	if (!has_member)
+		return;
+	dismiss_launchers(report, &by_pid);
+	inherit_memberships(report, &by_pid);
+	choose_among_helpers(report, &by_pid);
+}
+
+static int compare_members(const void *left, const void *right)
+{
+	const struct membership *one = ((const struct member *)left)->process->member,
+				*other = ((const struct member *)right)->process->member;
+	return COMPARE(one->rank, other->rank)
+		       ?: strverscmp(one->worker ?: "", other->worker ?: "");
+}
+
+static void find_telling_thread(struct member *member, const struct process_report *process)
+{
+	FOR_EACH (thread, process->threads) {
+		const struct thread_report *best = member->thread;
+		if (thread->collective && best->collective && thread != best)
+			member->unsure = true;
+		else if (thread->collective ||
+			 (thread->work && !best->work && !best->collective && !process->is_helper))
+			*member = (struct member){member->process, thread, process, member->unsure};
+	}
+}
+
+struct team *teams_of(const struct report *report)
+{
+	struct team *teams = NULL;
+	struct map places = {0}, members = {0};
+	struct member **all = NULL;
+	FOR_EACH (process, report->processes) {
+		if (!process->member || process->is_helper)
+			continue;
+		struct member *member = map_get(&members, member_key(process->member));
+		/* Dask's names need not differ between clusters. */
+		if (member && !process->member->worker) {
+			member->unsure = true;
+			continue;
+		}
+		arrput(all, NEW(struct member, process, process->threads, process));
+		find_telling_thread(arrlast(all), process);
+		map_put(&members, member_key(process->member), arrlast(all));
+	}
+	FOR_EACH (process, report->processes) {
+		struct member *member =
+			process->member ? map_get(&members, member_key(process->member)) : NULL;
+		if (member && member->process != process && !process->member->worker)
+			find_telling_thread(member, process);
+	}
+	FOR_EACH (member, all) {
+		const struct membership *membership = (*member)->process->member;
+		const size_t *place = map_get(&places, team_key(membership));
+		if (!place) {
+			map_put(&places, team_key(membership), place = NEW(size_t, arrlenu(teams)));
+			arrput(teams, ((struct team){membership}));
+		}
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a place is that of a team
+		arrput(teams[*place].members, **member);
+	}
+	FOR_EACH (team, teams)
+		SORT(team->members, compare_members);
+	return teams;
+}
+
+const char *members_list(const struct member **members)
+{
+	struct range *ranks = NULL;
+	char *names = NULL;
+	FOR_EACH (next, members) {
+		const struct membership *member = (*next)->process->member;
+		const char *name = member->worker ? text_format(",%s", member->worker) : NULL;
+		if (name)
+			memcpy(arraddnptr(names, strlen(name)), name, strlen(name));
+		else
+			ranges_add(&ranks, member->rank);
+	}
+	return names ? text_copy(names + 1, arrlenu(names) - 1) : ranges_text(ranks);
+}
+
+const char *members_text(const struct member **members)
+{
+	const char *list = members_list(members);
+	const char *cut = strlen(list) > MAX_LIST ? strchr(list + MAX_LIST / 2, ',') : NULL;
+	if (cut)
+		list = text_format("%.*s,... (%td in all)", (int)(cut - list), list,
+				   arrlen(members));
+	return text_format("%s%s %s", members[0]->process->member->worker ? "Dask worker" : "rank",
+			   arrlen(members) > 1 ? "s" : "", list);
+}
