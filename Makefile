@@ -2,6 +2,7 @@ PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PYTHON ?= python3
+JOB_PYTHON ?= $(PYTHON)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
@@ -86,6 +87,7 @@ lint:
 
 bench: all
 	$(PYTHON) scripts/bench.py --pyhang $(BUILD)/pyhang $(BENCH_FLAGS)
+	$(PYTHON) scripts/bench_join.py --pyhang $(BUILD)/pyhang --job-python $(JOB_PYTHON)
 
 install: all
 	install -D -m 755 $(BUILD)/pyhang "$(DESTDIR)$(PREFIX)/bin/pyhang"

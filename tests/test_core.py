@@ -30,13 +30,15 @@ pytestmark = needs_cores
 DEADLOCK = "owned/gil-vs-mutex-ctypes-callback"
 
 
+def asks_for_the_gil(found):
+    """Until its sleep ends, the callback is deadlocked without doing so."""
+    return "waits for the GIL" in [t["activity"] for t in threads(found).values()]
+
+
 @pytest.fixture(scope="module")
 def hang():
     with started(DEADLOCK) as target:
-        # Until its sleep ends, the callback is deadlocked without yet asking for the GIL.
-        live = target.settled(
-            lambda found: "waits for the GIL" in [t["activity"] for t in threads(found).values()]
-        )
+        live = target.settled(asks_for_the_gil)
         gcore = target.folder / "by-gdb"
         command = ["gdb", "-nx", "-batch", "-p", str(target.pid), "-ex", f"gcore {gcore}"]
         if shutil.which("gdb"):
@@ -52,7 +54,9 @@ def essence(found):
     stacks = {
         t["tid"]: [f for f in t["frames"] if not f.get("runtime")] for t in process["threads"]
     }
-    return [found["verdict"], found["findings"], process["command"], process["python"], stacks]
+    # A core does not name its host.
+    findings = [f | {"steps": [s | {"host": None} for s in f["steps"]]} for f in found["findings"]]
+    return [found["verdict"], findings, process["command"], process["python"], stacks]
 
 
 def test_a_core_gives_the_report_that_attach_gave(hang):
@@ -115,7 +119,7 @@ def test_a_core_cut_before_the_main_stack_still_names_the_deadlock_of_the_others
 
 def test_files_are_found_elsewhere_and_never_mistaken(tmp_path):
     with started(DEADLOCK) as target:
-        wanted = essence(target.deadlocked())
+        wanted = essence(target.settled(asks_for_the_gil))
         core, library = target.core(signal.SIGABRT), target.folder / "libstore.so"
         shutil.move(library, tmp_path)
         found = report("core", core)

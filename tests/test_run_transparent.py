@@ -81,6 +81,8 @@ def test_a_signal_reaches_whom_it_would_have_reached_once():
         os.killpg(process.pid, signal.SIGINT)
         output.until("parent SIGINT", "child SIGINT")
         process.send_signal(signal.SIGINT)
+        while output.text.count("parent SIGINT") < 2:
+            output.read_more()
         os.killpg(process.pid, signal.SIGHUP)
         lines = output.until("parent SIGHUP", "child SIGHUP").splitlines()
         assert process.poll() is None

@@ -82,11 +82,12 @@ bool decode_gil(const struct waiter *waiter, struct wait *wait)
 	return false;
 }
 
+/* Also once the call has returned: on a crowded machine the thread can stay there for long. */
 const struct wait *gil_gate(struct scene *scene, const struct actor *actor)
 {
 	const struct thread *thread = actor->thread;
 	if (scene->python == NULL || scene->python->free_threaded || arrlen(actor->states) != 1 ||
-	    actor->gil || !thread->held || !thread_is_blocked(thread))
+	    actor->gil || !thread->held || thread->call.kind == CALL_NONE)
 		return NULL;
 	const struct python_gil *gil = actor->states[0]->interpreter->gil;
 	const struct actor *holder =
