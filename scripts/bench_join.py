@@ -59,9 +59,9 @@ def multiply(waiting: str, late: str, size: int, folder: Path) -> None:
     host = json.dumps(json.loads(waiting)["hosts"][0])
     for rank in range(size):
         text = (late if rank == LATE_RANK else waiting).replace(host, f'"node{rank}"')
-        text = re.sub(r'"rank": \d+', f'"rank": {rank}', text)
-        text = text.replace('"size": 2', f'"size": {size}').replace('"0-1"', f'"0-{size - 1}"')
-        text = text.replace('"address": "0x', f'"address": "0x{rank + 1:x}')
+        text = re.sub(r'"rank":\d+', f'"rank":{rank}', text)
+        text = text.replace('"size":2', f'"size":{size}').replace('"0-1"', f'"0-{size - 1}"')
+        text = text.replace('"address":"0x', f'"address":"0x{rank + 1:x}')
         (folder / f"{rank}.json").write_text(text)
 
 

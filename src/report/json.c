@@ -1,8 +1,9 @@
 /* docs/report.md describes the keys. None may be dropped or change its meaning. */
+#include "json_scratch.h"
 #include "json_write.h"
 
 /* ASCII, because JSON lets C1 controls through, and it too ends up on terminals. */
-enum { STYLE = JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(13) };
+enum { STYLE = JSON_ENSURE_ASCII | JSON_REAL_PRECISION(13) };
 
 static json_t *seconds(int64_t nanoseconds)
 {
@@ -238,23 +239,21 @@ static json_t *comparison_json(const struct comparison *comparison)
 			 ARRAY_OF(comparison->ended, thread, text(*thread)));
 }
 
-static int put_indented(const char *bytes, size_t size, void *out)
+static void put_item(json_t *item, size_t style, FILE *out)
 {
-	fwrite_unlocked(bytes, 1, size, out);
-	if (*bytes == '\n')
-		fputs_unlocked("  ", out);
-	return 0;
+	char *rest = json_dumps(item, STYLE | style);
+	for (char *line; (line = strsep(&rest, "\n"));)
+		fprintf(out, "\n  %s", line);
+	json_scratch_clear();
 }
 
 /* One item at a time, so that the JSON of thousands of processes is never all in memory. */
-#define PUT_ARRAY(out, key, array, item, value)                                                    \
+#define PUT_ARRAY(key, array, item, value, style)                                                  \
 	do {                                                                                       \
 		fprintf(out, " \"%s\": [", key);                                                   \
 		FOR_EACH (item, array) {                                                           \
-			json_t *json_ = value;                                                     \
-			fputs(item == (array) ? "\n  " : ",\n  ", out);                            \
-			json_dump_callback(json_, put_indented, out, STYLE);                       \
-			json_decref(json_);                                                        \
+			fputs(item == (array) ? "" : ",", out);                                    \
+			put_item(value, style, out);                                               \
 			map_clear(&writer.frames);                                                 \
 		}                                                                                  \
 		fputs((array) ? "\n ],\n" : "],\n", out);                                          \
@@ -263,9 +262,8 @@ static int put_indented(const char *bytes, size_t size, void *out)
 static void put_member(const char *key, json_t *value, const char *ending, FILE *out)
 {
 	fprintf(out, " \"%s\": ", key);
-	json_dumpf(value, out, (STYLE & ~JSON_INDENT(1)) | JSON_ENCODE_ANY);
+	json_dumpf(value, out, STYLE | JSON_ENCODE_ANY);
 	fputs(ending, out);
-	json_decref(value);
 }
 
 void render_json(const struct report *report, const struct render_options *options, FILE *out)
@@ -280,6 +278,7 @@ void render_json(const struct report *report, const struct render_options *optio
 			map_put(&writer.ids, (uint64_t)task->id, NEW(size_t, ++count));
 		}
 	}
+	json_scratch_begin();
 	fputs("{\n", out);
 	put_member("schema", json_integer(REPORT_SCHEMA), ",\n", out);
 	put_member("verdict", text(verdict_name(report->verdict)), ",\n", out);
@@ -289,9 +288,13 @@ void render_json(const struct report *report, const struct render_options *optio
 	put_member("trigger", trigger_json(report->trigger), ",\n", out);
 	put_member("comparison", comparison_json(report->comparison), ",\n", out);
 	const struct team *teams = teams_of(report);
-	PUT_ARRAY(out, "findings", report->findings, finding, finding_json(&writer, finding));
-	PUT_ARRAY(out, "jobs", teams, team, team_to_json(team));
-	PUT_ARRAY(out, "waits", report->waits, wait, wait_json(&writer, wait));
-	PUT_ARRAY(out, "processes", report->processes, process, process_json(&writer, process));
+	PUT_ARRAY("findings", report->findings, finding, finding_json(&writer, finding),
+		  JSON_INDENT(1));
+	PUT_ARRAY("jobs", teams, team, team_to_json(team), JSON_INDENT(1));
+	/* These are the bulk, and indentation would make them a third slower to read. */
+	PUT_ARRAY("waits", report->waits, wait, wait_json(&writer, wait), JSON_COMPACT);
+	PUT_ARRAY("processes", report->processes, process, process_json(&writer, process),
+		  JSON_COMPACT);
 	put_member("warnings", ARRAY_OF(report->warnings, warning, text(*warning)), "\n}\n", out);
+	json_scratch_end();
 }

@@ -1,6 +1,7 @@
 /* From files, folders and standard input to one report. */
 #include "documents.h"
 #include "json_read.h"
+#include "json_scratch.h"
 
 #include <pyhang/teams.h>
 
@@ -57,7 +58,7 @@ static void read_file(struct reading *reading, const char *path)
 			add_report(reading, &report);
 		if (json && error && error->help)
 			reading->refusal = error;
-		json_decref(json);
+		json_scratch_clear();
 	}
 	arena_free(documents.bytes);
 }
@@ -95,12 +96,14 @@ struct error *reports_read(const char **paths, struct report *ret)
 {
 	struct reading reading = {0};
 	bool of_many = arrlen(paths) > 1;
+	json_scratch_begin();
 	FOR_EACH (path, paths) {
 		if (read_folder(&reading, *path))
 			of_many = true;
 		else
 			read_file(&reading, *path);
 	}
+	json_scratch_end();
 	if (reading.refusal || !reading.count)
 		return reading.refusal
 			       ?: reading.problems ? reading.problems[0]
