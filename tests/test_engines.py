@@ -162,7 +162,7 @@ def test_dask_nannies_look_at_their_workers(python):
 
     with job("dask", python, [python.path], PYHANG) as target:
         play(target, "healthy")
-        harmless(target, lambda found: "Dask task" in pyhang("attach", target.pid).stdout)
+        harmless(target, headed_by("odd-one-out", "0"))
         found = check_saved(report("report", saved("before")))
         assert found["verdict"] != "deadlock"
         workers = {p["worker"]: p["pid"] for p in found["processes"]}

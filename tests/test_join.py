@@ -142,6 +142,14 @@ def test_the_one_that_511_wait_for(real):
     assert "ranks 0-6,8-511: waits in allreduce" in page and len(page) < 100_000
 
 
+def test_ranks_outside_collectives_are_told_by_where_they_stand(real):
+    parts = hosts(real, "late", 4)
+    assert headed_by("ranks-independent")(report("report", input=stream(parts)))
+    for frame in parts[2]["processes"][0]["threads"][0]["frames"]:
+        frame["line"] = 1
+    assert "rank 2 stands apart from the others" in first_lines("report", input=stream(parts))
+
+
 def test_joining_in_steps_or_twice_changes_nothing(real):
     parts = hosts(real, "usual", 6, odd=4)
     whole = check_saved(report("report", input=stream(parts)))

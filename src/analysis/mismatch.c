@@ -14,8 +14,8 @@ struct meeting {
 bool member_waits(const struct member *member)
 {
 	const struct collective *collective = member->thread->collective;
-	return collective && !member->speaker->stopped && !member->speaker->crash &&
-	       (collective->steady || !collective->watched);
+	return collective && !member->process->member->worker && !member->speaker->stopped &&
+	       !member->speaker->crash && (collective->steady || !collective->watched);
 }
 
 static bool may_end(const struct member *member)

@@ -37,12 +37,12 @@ static void put_subject(actor_id id, const char *subject, const char *predicate,
 		markup(predicate));
 }
 
-static void put_finding(const struct report *report, const struct shown_finding *shown, FILE *out)
+static void put_finding(const struct report *report, const struct shown_finding *shown,
+			ptrdiff_t place, FILE *out)
 {
 	const struct finding *finding = shown->finding;
-	bool first = finding == report->findings;
-	bool open = first || (finding->severity != SEVERITY_INFO &&
-			      finding - report->findings < MAX_OPEN_FINDINGS);
+	bool first = !place;
+	bool open = first || (finding->severity != SEVERITY_INFO && place < MAX_OPEN_FINDINGS);
 	fprintf(out,
 		"<details class='finding %s'%s><summary><%s><em>%s:</em> %s</%s> "
 		"<span class='faint'>%s%s%s</span></summary>\n",
@@ -73,8 +73,9 @@ static void put_note(const char *class, const char *label, const char *text, FIL
 static void put_answer(const struct report *report, FILE *out)
 {
 	put_note("", "pyhang", report->trigger ? report->trigger->text : NULL, out);
-	FOR_EACH (shown, shown_findings(report))
-		put_finding(report, shown, out);
+	const struct shown_finding *findings = shown_findings(report);
+	FOR_EACH (shown, findings)
+		put_finding(report, shown, shown - findings, out);
 	FOR_EACH (work, running_works(report))
 		if (work->at_fault || text_equals(work->thread->work->kind, "test"))
 			put_note(work->at_fault ? "fatal" : "",

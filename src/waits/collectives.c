@@ -182,7 +182,8 @@ static struct collective *behind_nccl(const struct actor *actor)
 
 struct collective *actor_collective(const struct actor *actor, const struct membership *member)
 {
-	if (!member || actor->housekeeping || (actor->wait && actor->wait->resource.is_lock))
+	if (!member || member->worker || actor->housekeeping ||
+	    (actor->wait && actor->wait->resource.is_lock))
 		return NULL;
 	return in_torch(actor, member) ?: in_mpi(actor, member) ?: behind_nccl(actor);
 }

@@ -1,0 +1,34 @@
+/* Between the review of a job and the wording of its findings. */
+#pragma once
+
+#include "internal.h"
+
+struct review {
+	struct report *report;
+	struct finding *findings; /* Array. */
+	struct map deadlocked;	  /* Actors. */
+	struct map deadlocks;	  /* From each rank to its first fatal finding. */
+	struct map processes;	  /* From each actor to its process. */
+	struct map blamed;	  /* The ranks at fault. */
+};
+
+/* Arrays of a team's members, in its order. */
+struct roll {
+	const struct member **waiting, **deadlocked, **elsewhere;
+	struct range *missing;
+};
+
+static inline uint64_t rank_key(const struct membership *member)
+{
+	return hash_mix(hash_text(member->job ?: member->worker), (uint64_t)member->rank);
+}
+
+void add_deadlocked(struct review *review, const struct roll *roll);
+/** @p doubt says why it may be no deadlock, or is NULL. */
+void add_mismatch(struct review *review, const struct member **members, const char *doubt);
+void add_late(struct review *review, const struct member **late, const struct member **waiting);
+void add_missing(struct review *review, const struct roll *roll);
+/** Each rank that is here waits, and none is known to be at fault. */
+void add_all_waiting(struct review *review, const struct roll *roll);
+/** No member waits for another, as far as can be seen. */
+void add_whereabouts(struct review *review, const struct member **members);
