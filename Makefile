@@ -9,13 +9,14 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iinclude
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -pthread -MMD -MP $(CPPFLAGS) $(CFLAGS)
-# The shared libarchive brings a dozen libraries, and would double the time of a short look.
-LIBRARIES := -ldw -lelf -lunwind-generic -liberty -ljansson -lunistring \
-	-l:libarchive.a -lzstd -llz4 -llzma -lz
-STATIC_LIBRARIES := -lunwind -lbz2 -llzma
+ARCHIVES := -ldw -lelf -lunwind-generic -lunwind -liberty -ljansson -lunistring \
+	-larchive -lzstd -llz4 -llzma -lbz2 -lz
+# Loading these would take a third of the time of a short look. libunwind's archive is not PIE.
+LIBRARIES ?= -no-pie -Wl,-Bstatic $(ARCHIVES) -Wl,-Bdynamic
+VERSION := $(shell sed -n 's/^static const char version.. = "\(.*\)";/\1/p' src/cli/main.c)
 
 AGENT_SOURCES := $(wildcard src/agent/*.c)
-SOURCES := $(filter-out $(AGENT_SOURCES) src/probe/%,$(wildcard src/*/*.c src/python/layouts/*.c))
+SOURCES := $(filter-out $(AGENT_SOURCES) src/probe/% src/dist/%,$(wildcard src/*/*.c src/python/layouts/*.c))
 COMPANIONS := $(BUILD)/libpyhang-agent.so $(BUILD)/pyhang-cuda-probe
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MAIN := $(BUILD)/src/cli/main.o
@@ -23,7 +24,7 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 HANDWRITTEN_C := $(wildcard include/*/*.h src/*/*.[ch] tests/*/*.[ch] fixtures/*/*.[ch] fixtures/*/*/*.c)
 
-.PHONY: all test test-gpu gpu-kit unit-test fuzz fuzzers lint bench install clean
+.PHONY: all test test-gpu gpu-kit unit-test fuzz fuzzers lint bench install dist wheel deb version clean
 all: $(BUILD)/pyhang $(COMPANIONS)
 
 $(BUILD)/pyhang: $(OBJECTS)
@@ -55,11 +56,14 @@ unit-test: $(UNIT_TESTS)
 test: unit-test all
 	PYHANG=$(BUILD)/pyhang $(PYTHON) -m pytest -ra tests $(PYTEST_FLAGS)
 
+$(BUILD)/static/pyhang: $(OBJECTS) $(BUILD)/src/dist/no_plugins.o
+	@mkdir -p $(@D)
+	$(COMPILE) $(LDFLAGS) -static -s -Wl,--wrap=__libc_dlopen_mode $^ $(ARCHIVES) -o $@
+
 # A folder for a GPU host that has nothing but Python and the driver.
-gpu-kit: $(COMPANIONS) $(OBJECTS)
+gpu-kit: $(BUILD)/static/pyhang $(COMPANIONS)
 	rm -rf $(BUILD)/gpu-kit && mkdir $(BUILD)/gpu-kit
-	$(COMPILE) -static $(OBJECTS) $(LIBRARIES) $(STATIC_LIBRARIES) -o $(BUILD)/gpu-kit/pyhang
-	cp $(COMPANIONS) scripts/test_gpu.py fixtures/truth.py fixtures/scenes/cuda/*.py $(BUILD)/gpu-kit
+	cp $^ scripts/test_gpu.py fixtures/truth.py fixtures/scenes/cuda/*.py $(BUILD)/gpu-kit
 
 test-gpu: gpu-kit
 	$(PYTHON) $(BUILD)/gpu-kit/test_gpu.py
@@ -89,10 +93,20 @@ bench: all
 	$(PYTHON) scripts/bench.py --pyhang $(BUILD)/pyhang $(BENCH_FLAGS)
 	$(PYTHON) scripts/bench_join.py --pyhang $(BUILD)/pyhang --job-python $(JOB_PYTHON)
 
-install: all
-	install -D -m 755 $(BUILD)/pyhang "$(DESTDIR)$(PREFIX)/bin/pyhang"
+PROGRAM ?= $(BUILD)/pyhang
+install: $(PROGRAM) $(COMPANIONS)
+	install -D -m 755 $(PROGRAM) "$(DESTDIR)$(PREFIX)/bin/pyhang"
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/lib/pyhang" $(COMPANIONS)
 	install -D -m 644 man/pyhang.1 "$(DESTDIR)$(PREFIX)/share/man/man1/pyhang.1"
+	$(PYTHON) scripts/completions.py $(PROGRAM) "$(DESTDIR)$(PREFIX)/share"
+
+dist wheel deb: $(BUILD)/static/pyhang $(COMPANIONS)
+	rm -rf $(BUILD)/stage-$@
+	$(MAKE) install PROGRAM=$< PREFIX= DESTDIR=$(BUILD)/stage-$@/tree
+	PYTHON=$(PYTHON) scripts/package.sh $@ $(VERSION) $(BUILD)/stage-$@ $(or $(DIST),$(BUILD)/dist)
+
+version:
+	@echo $(VERSION)
 
 clean:
 	rm -rf $(BUILD)

@@ -24,6 +24,7 @@ HEADERS = [
     "Python.h",
     "frameobject.h",
     "opcode.h",
+    "internal/pystate.h",
     *(
         f"internal/pycore_{name}.h"
         for name in [

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs those Debian or Ubuntu packages that are missing for each purpose given.
-# usage: install-packages.sh build|test|lint|bench|fuzz...
+# usage: install-packages.sh build|test|package|lint|bench|fuzz...
 set -eu
 
 packages_for() {
@@ -9,7 +9,9 @@ packages_for() {
 		libjansson-dev libunistring-dev libstb-dev libarchive-dev libzstd-dev liblz4-dev \
 		liblzma-dev libbz2-dev zlib1g-dev ;;
 	test) echo g++ binutils libcmocka-dev python3-dev python3-pytest python3-pytest-xdist \
-		python3-jsonschema gdb xz-utils zstd lz4 chromium graphviz iproute2 ;;
+		python3-jsonschema gdb xz-utils zstd lz4 chromium graphviz iproute2 \
+		musl-tools python3-venv uwsgi-core uwsgi-plugin-python3 libseccomp-dev zsh fish ;;
+	package) echo git python3-wheel python3-venv ;;
 	lint) echo clang-format clang-tidy shellcheck mandoc ;;
 	bench) echo time ;;
 	fuzz) echo clang libclang-rt-dev ;;

@@ -4,8 +4,6 @@ That is two lines with a character for each opcode, specialized ones included: i
 number of cache entries that follow it, counted from "0".
 """
 
-from __future__ import annotations
-
 import dis
 import fnmatch
 import opcode

@@ -293,6 +293,8 @@ struct report {
 
 /** The innermost line of the user's own; failing that of a package, then of Python; or NULL. */
 const struct frame *thread_own_line(const struct thread_report *thread);
+/** "MainThread" (4121); or (4121, inside 7) where its own pid namespace has another id for it. */
+const char *thread_label(const struct thread_report *thread);
 /** The thread or task with this id, and its process; NULL if there is none. Takes linear time. */
 const struct thread_report *report_actor(const struct report *report, actor_id id,
 					 const struct process_report **process_ret);

@@ -18,6 +18,11 @@ enum {
 	 */
 	PTHREAD_SELF_OFFSET = 16,
 	PTHREAD_TID_OFFSET = 720,
+	/** musl's has itself first, and then these. Its mutex has its type before its lock word. */
+	MUSL_PREVIOUS_OFFSET = 16,
+	MUSL_NEXT_OFFSET = 24,
+	MUSL_TID_OFFSET = 48,
+	MUSL_LOCK_OFFSET = 4,
 };
 #else
 #error "pyhang supports only x86-64"
@@ -113,3 +118,5 @@ addr_t processor_callee(struct memory *memory, addr_t address);
 addr_t processor_guess_frame_pointer(struct memory *memory, addr_t start, addr_t stack_pointer);
 /** The registers of the caller, given the stack slot that holds the return address. */
 struct registers processor_return_through(struct memory *memory, addr_t slot);
+/** The variable that a function starts by loading, as a getter does; or 0. */
+addr_t processor_first_load(struct memory *memory, addr_t function);

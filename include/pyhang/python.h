@@ -15,6 +15,7 @@ struct python {
 	struct module *module;
 	const char *version; /**< "3.12.1"; NULL if it could not be told. */
 	bool free_threaded;
+	bool is_bundled;	     /**< By PyInstaller. */
 	const struct layout *layout; /**< NULL for an unknown version: nothing can be read then. */
 	const struct layout_table *table;
 	addr_t runtime, signal_table;
@@ -52,8 +53,8 @@ struct python_frame {
 
 struct python_gil {
 	addr_t address;
-	addr_t condition, mutex,
-		end; /**< A thread that wants it blocks between the first and last. */
+	addr_t condition, mutex, end; /**< A thread that wants it blocks between the first and last;
+					 in Python 3.6 the first two are not known. */
 	bool locked;
 	/** Its own mutex is taken, so it is changing hands and the holder may be stale. */
 	bool in_transition;

@@ -88,6 +88,7 @@ struct process {
 	struct thread *threads;	  /**< Array, the main thread first. A pause makes a new one. */
 	struct map threads_by_inner_tid, threads_by_pointer;
 	bool threads_complete; /**< No thread can have been missed. */
+	bool has_musl;	       /**< In place of glibc. */
 	struct memory *memory;
 	addr_t stack_start; /**< The base of the main thread's stack, or 0. */
 	bool forked;	    /**< It is a fork of its parent, and has not run another program. */
@@ -149,7 +150,7 @@ const struct mapping *process_mapping_at(const struct process *process, addr_t a
 struct module *process_module_at(const struct process *process, addr_t address);
 struct thread *process_thread_by_inner_tid(const struct process *process, pid_t inner_tid);
 struct thread *process_thread_by_pthread(struct process *process, addr_t pthread);
-/** Whether @p address is a glibc thread descriptor, of a thread that lives or has ended. */
+/** Whether @p address is a thread descriptor, of a thread that lives or has ended. */
 bool process_is_pthread(struct process *process, addr_t address);
 /** The id in such a descriptor; 0 if the thread has ended. */
 pid_t process_tid_in_pthread(struct process *process, addr_t pthread);

@@ -17,9 +17,7 @@ const char *node_name(const struct node *node)
 
 const char *node_subject(const struct node *node)
 {
-	return node->id < 0 || node->by_process
-		       ? node_name(node)
-		       : text_format("%s (%d)", node_name(node), node->thread->tid);
+	return node->id < 0 || node->by_process ? node_name(node) : thread_label(node->thread);
 }
 
 const char *node_predicate(const struct node *node)
@@ -37,7 +35,7 @@ bool is_system_header(const char *file)
 	return MATCHES(file, "*/include/c++/*", "/usr/include/*", "/rustc/*");
 }
 
-/* Past what the compiler's own headers put inline, and preferably with a name. */
+/* Past what the compiler's own headers put inline, and preferably with a line, or a name. */
 static ptrdiff_t find_library_frame(const struct frame **frames)
 {
 	ptrdiff_t first = -1;
@@ -48,9 +46,9 @@ static ptrdiff_t find_library_frame(const struct frame **frames)
 		if (frame->origin != ORIGIN_LIBRARY || text_equals(frame->function, "_start") ||
 		    is_system_header(frame->file))
 			continue;
-		if (frame->function)
+		if (frame->file)
 			return i;
-		first = first < 0 ? i : first;
+		first = first < 0 || (frame->function && !frames[first]->function) ? i : first;
 	}
 	return first;
 }

@@ -21,6 +21,14 @@ const struct frame *thread_own_line(const struct thread_report *thread)
 	return best;
 }
 
+const char *thread_label(const struct thread_report *thread)
+{
+	return thread->inner_tid && thread->inner_tid != thread->tid
+		       ? text_format("\"%s\" (%d, inside %d)", thread->name, thread->tid,
+				     thread->inner_tid)
+		       : text_format("\"%s\" (%d)", thread->name, thread->tid);
+}
+
 const struct thread_report *report_actor(const struct report *report, actor_id id,
 					 const struct process_report **process_ret)
 {

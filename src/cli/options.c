@@ -355,7 +355,7 @@ struct error *options_parse(int argc, char **argv, struct options *ret)
 		ret->look.watch = SECOND;
 	ret->look.waits_for_ranks = !given[WATCH];
 	ret->look.comparable = render == render_json || ret->watchdog.artifacts;
-	if (ret->look.all_frames || ret->look.comparable || render == render_html)
+	if (ret->look.all_frames)
 		ret->look.lines = LINES_ALL;
 	return NULL;
 }

@@ -9,37 +9,20 @@ struct unit_range {
 	Dwarf_Die unit;
 };
 
-/* Debug files may be installed beside the target, or beside pyhang. */
-static Elf *open_candidate(const struct module *module, const char *path)
+static Elf *open_beside_target(const struct module *module, const char *path)
 {
 	struct process *process = module->process;
-	return elf_open_matching(process->source->open_file(process, path), module->build_id)
-		       ?: elf_open_matching(open_regular_file(AT_FDCWD, path), module->build_id);
+	return elf_open_matching(process->source->open_file(process, path), module->build_id);
 }
 
-static const char **candidate_paths(struct module *module, const struct native_options *options)
+/* A folder of debug files may be the target's or ours. In ours, the target's names stay inside it.
+ */
+static Elf *open_in(const struct module *module, const char *directory, const char *name)
 {
-	const char **directories = NULL, **paths = NULL;
-	FOR_EACH (directory, options->debug_directories)
-		arrput(directories, *directory);
-	arrput(directories, "/usr/lib/debug");
-
-	GElf_Word checksum;
-	const char *link = module->elf ? dwelf_elf_gnu_debuglink(module->elf, &checksum) : NULL;
-	const char *folder = text_copy(module->path, (size_t)(module->name - module->path));
-	FOR_EACH (directory, directories) {
-		arrput(paths, text_format("%s/.build-id/%.2s/%s.debug", *directory,
-					  module->build_id, module->build_id + 2));
-		if (link) {
-			arrput(paths, text_format("%s%s%s", *directory, folder, link));
-			arrput(paths, text_format("%s/%s", *directory, link));
-		}
-	}
-	if (link) {
-		arrput(paths, text_format("%s%s", folder, link));
-		arrput(paths, text_format("%s.debug/%s", folder, link));
-	}
-	return paths;
+	AUTO_CLOSE int ours = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return open_beside_target(module, text_format("%s/%s", directory, name))
+		       ?: elf_open_matching(ours < 0 ? -1 : open_regular_file(ours, name),
+					    module->build_id);
 }
 
 /* Without a build id, nothing shows that a debug file belongs to the module. */
@@ -47,12 +30,28 @@ static Elf *find_debug_file(struct module *module, const struct native_options *
 {
 	if (!module->build_id || strlen(module->build_id) < 4)
 		return NULL;
-	FOR_EACH (path, candidate_paths(module, options)) {
-		Elf *elf = open_candidate(module, *path);
-		if (elf)
-			return elf;
+	const char **directories = NULL;
+	FOR_EACH (directory, options->debug_directories)
+		arrput(directories, *directory);
+	arrput(directories, "/usr/lib/debug");
+
+	GElf_Word checksum;
+	const char *link = module->elf ? dwelf_elf_gnu_debuglink(module->elf, &checksum) : NULL;
+	const char *folder = text_copy(module->path, (size_t)(module->name - module->path));
+	Elf *elf = NULL;
+	FOR_EACH (directory, directories) {
+		elf = elf
+			      ?: open_in(module, *directory,
+					 text_format(".build-id/%.2s/%s.debug", module->build_id,
+						     module->build_id + 2));
+		if (link && !elf)
+			elf = open_in(module, *directory, text_format("%s%s", folder, link))
+				      ?: open_in(module, *directory, link);
 	}
-	return NULL;
+	if (elf || !link)
+		return elf;
+	return open_beside_target(module, text_format("%s%s", folder, link))
+		       ?: open_beside_target(module, text_format("%s.debug/%s", folder, link));
 }
 
 static void close_dwarf(void *dwarf)

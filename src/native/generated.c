@@ -2,6 +2,8 @@
  */
 #include "internal.h"
 
+#include <sys/stat.h>
+
 #include <gelf.h>
 
 enum { MAX_OBJECTS = 20000, MAX_OBJECT_SIZE = 64 << 20, MAX_MAP_SIZE = 256 << 20 };
@@ -69,7 +71,11 @@ static void name_from_perf_map(struct process *process, struct site **sites)
 {
 	AUTO_CLOSE int file = process->source->open_file(
 		process, text_format("/tmp/perf-%d.map", process->threads[0].inner_tid));
-	char *text = file < 0 ? NULL : file_read_all(file, MAX_MAP_SIZE, NULL);
+	struct stat status;
+	/* As for a source file: it may be a link to one of the kernel's. */
+	char *text = file < 0 || fstat(file, &status) || !status.st_size
+			     ? NULL
+			     : file_read_all(file, MAX_MAP_SIZE, NULL);
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		addr_t start = strtoull(line, &line, 16);
 		uint64_t size = strtoull(line, &line, 16);

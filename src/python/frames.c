@@ -12,6 +12,17 @@ enum frame_origin origin_of_file(const char *file)
 	return ORIGIN_USER;
 }
 
+/* PyInstaller cuts each name down to the module's own path, which hides whose code it is. */
+static const char *bundled_file(const char *file)
+{
+	if (MATCHES(file, "threading.py", "queue.py", "subprocess.py", "selectors.py", "socket.py",
+		    "socketserver.py", "ssl.py", "contextlib.py", "weakref.py", "asyncio/*",
+		    "concurrent/*", "multiprocessing/*", "logging/*", "importlib/*", "unittest/*",
+		    "http/*", "urllib/*", "wsgiref/*"))
+		return text_format("<frozen stdlib>/%s", file);
+	return MATCHES(file, "[!/<]*/*") ? text_format("./%s", file) : file;
+}
+
 struct python_code *code_read(struct python *python, addr_t address)
 {
 	struct python_code *code = map_get(&python->codes, address);
@@ -23,6 +34,7 @@ struct python_code *code_read(struct python *python, addr_t address)
 		   .first_line = NUMBER(python, address, code_first_line, int32_t),
 		   .first_traceable =
 			   2 * (NUMBER(python, address, code_first_traceable, int32_t) & 0xffffff));
+	code->file = python->is_bundled ? bundled_file(code->file) : code->file;
 	code->origin = origin_of_file(code->file);
 	addr_t bytes = POINTER(python, address, code_bytes);
 	code->instructions =

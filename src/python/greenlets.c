@@ -50,6 +50,8 @@ static void search_ring(struct python *python, addr_t head, size_t *budget, addr
 static addr_t *list_greenlets(struct python *python, const struct python_interpreter *interpreter)
 {
 	addr_t *greenlets = NULL;
+	if (!HAS(python, collector_size))
+		return NULL;
 	addr_t collector = HAS(python, runtime_collector)
 				   ? AT(python, python->runtime, runtime_collector)
 				   : AT(python, interpreter->address, interpreter_collector);

@@ -133,6 +133,28 @@ static const struct layout *layout_from(struct python *python, const struct layo
 	return layout;
 }
 
+static int32_t distance_to(struct python *python, const char *symbol)
+{
+	addr_t address = module_find_symbol(python->module, symbol).start;
+	return address ? (int32_t)(address - python->runtime) : ABSENT;
+}
+
+/*
+ * Before _PyRuntime there were only static variables. The list of interpreters is the one that its
+ * accessor loads, and stands for the runtime. The current thread state stands for the GIL: it is
+ * set just after the GIL is taken, and cleared just before it is dropped.
+ */
+static const struct layout *scattered_layout(struct python *python)
+{
+	python->runtime = processor_first_load(
+		python->memory,
+		module_find_symbol(python->module, "PyInterpreterState_Head").start);
+	struct layout *layout = arena_copy(&python->table->layout, sizeof(*layout));
+	layout->runtime_gil = distance_to(python, "_PyThreadState_Current");
+	layout->runtime_finalizing = distance_to(python, "_Py_Finalizing");
+	return python->runtime ? layout : NULL;
+}
+
 static struct python *try_module(struct process *process, struct module *module)
 {
 	addr_t runtime = module_find_symbol(module, "_PyRuntime").start;
@@ -145,6 +167,8 @@ static struct python *try_module(struct process *process, struct module *module)
 	python->table = table;
 	if (table && runtime)
 		python->layout = layout_from(python, table);
+	else if (table && table->layout.gil_locked == ABSENT)
+		python->layout = scattered_layout(python);
 	return python;
 }
 
@@ -176,6 +200,8 @@ struct python *python_open(struct process *process)
 	if (!python)
 		return NULL;
 	python->module->role = MODULE_INTERPRETER;
+	python->is_bundled =
+		MATCHES(python->module->path, "*/_MEI*/libpython*", "*/_internal/libpython*");
 	/* An executable that only starts libpython is the interpreter's too. */
 	FOR_EACH (module, process->modules)
 		if (text_equals((*module)->path, process->executable) &&

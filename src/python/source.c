@@ -65,7 +65,8 @@ static struct source *source_read(struct process *process, const char *file)
 	static struct map by_file;
 	AUTO_CLOSE int descriptor = file[0] == '<' ? -1 : process->source->open_file(process, file);
 	struct stat status;
-	if (descriptor < 0 || fstat(descriptor, &status))
+	/* The kernel's own files have no size, and to read one such as /proc/kmsg empties it. */
+	if (descriptor < 0 || fstat(descriptor, &status) || !status.st_size)
 		return NEW_ARRAY(struct source, 1);
 	uint64_t key =
 		hash_mix(hash_mix(status.st_dev, status.st_ino), (uint64_t)status.st_mtim.tv_nsec);

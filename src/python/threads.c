@@ -64,13 +64,18 @@ static struct python_gil *gil_read(struct python *python, struct python_snapshot
 	FOR_EACH (known, snapshot->gils)
 		if ((*known)->address == address)
 			return *known;
-	struct python_gil *gil =
-		NEW(struct python_gil, .address = address,
-		    .condition = AT(python, address, gil_condition),
-		    .mutex = AT(python, address, gil_mutex), .end = AT(python, address, gil_size),
-		    .locked = NUMBER(python, address, gil_locked, int32_t) == 1,
-		    .in_transition = NUMBER(python, address, gil_mutex, int32_t) != 0,
-		    .switches = POINTER(python, address, gil_switches));
+	struct python_gil *gil = NEW(
+		struct python_gil, .address = address,
+		.condition = AT(python, address, gil_condition),
+		.mutex = AT(python, address, gil_mutex), .end = AT(python, address, gil_size),
+		.locked = NUMBER(python, address, gil_locked, int32_t) == 1,
+		.in_transition =
+			NUMBER(python, address + (python->process->has_musl ? MUSL_LOCK_OFFSET : 0),
+			       gil_mutex, int32_t) != 0,
+		.switches = POINTER(python, address, gil_switches));
+	if (!HAS(python, gil_locked))
+		*gil = (struct python_gil){address, .end = gil->end,
+					   .locked = POINTER(python, address, gil_holder)};
 	arrput(snapshot->gils, gil);
 	return gil;
 }

@@ -1,7 +1,8 @@
 #include "documents.h"
 
+#include <byteswap.h>
 #include <errno.h>
-#include <uniconv.h>
+#include <unistr.h>
 
 enum { MAX_DOCUMENT = 1 << 30, READ_SIZE = 1 << 18 };
 
@@ -43,10 +44,13 @@ static void convert_to_utf8(struct documents *documents)
 	const char *bytes = peek(documents, 2);
 	if (!text_starts(bytes, "\xff\xfe") && !text_starts(bytes, "\xfe\xff"))
 		return;
-	bytes = peek(documents, SIZE_MAX);
+	bool is_swapped = (*bytes == '\xfe') == (BYTE_ORDER == LITTLE_ENDIAN);
+	peek(documents, SIZE_MAX);
+	uint16_t *units = (uint16_t *)documents->bytes;
+	for (size_t i = 0; is_swapped && i < documents->end / 2; i++)
+		units[i] = bswap_16(units[i]);
 	size_t size = 0;
-	uint8_t *converted = u8_conv_from_encoding("UTF-16", iconveh_question_mark, bytes,
-						   documents->end, NULL, NULL, &size);
+	uint8_t *converted = u16_to_u8(units, documents->end / 2, NULL, &size);
 	arena_free(documents->bytes);
 	documents->end = converted ? size : 0;
 	documents->bytes = text_copy(converted ? (char *)converted : "", documents->end);

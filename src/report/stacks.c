@@ -86,7 +86,7 @@ static void add_frames(struct stack_line **lines, const struct frame **all, bool
 static const char *caveat_of(const struct thread_report *actor, bool all_frames)
 {
 	if (!actor->frames && actor->kind == ACTOR_THREAD)
-		return "(no stack: it was running, and was not stopped)";
+		return "(no stack: it was not stopped)";
 	if (!actor->stack_complete)
 		return "(the native stack could not be followed to its end)";
 	return actor->stack_scanned && all_frames
@@ -120,7 +120,7 @@ const char *actor_label(const struct thread_report *actor)
 	if (actor->stream)
 		return actor->name;
 	if (actor->kind == ACTOR_THREAD)
-		return text_format("\"%s\" (%d)", actor->name, actor->tid);
+		return thread_label(actor);
 	return text_format("%s \"%s\"", actor->kind == ACTOR_TASK ? "task" : "greenlet",
 			   actor->name);
 }

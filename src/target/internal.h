@@ -17,6 +17,9 @@ void process_set_threads(struct process *process, struct thread *threads);
 struct live {
 	int directory; /**< /proc/PID */
 	int root;      /**< The target's "/". */
+	const char *root_path;
+	int memory; /**< Its /proc/PID/mem where process_vm_readv() is missing; otherwise 0. */
+	bool hides_calls; /**< There is no /proc/PID/task/TID/syscall. */
 	/** A thread that lives: once the main thread has ended, the pid gives no access. */
 	pid_t reader;
 	bool own_namespace; /**< Its thread ids differ from ours. */

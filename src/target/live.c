@@ -16,8 +16,24 @@ static ssize_t read_through(pid_t tid, addr_t address, void *buffer, size_t size
 
 static size_t read_memory(struct process *process, addr_t address, void *buffer, size_t size)
 {
-	ssize_t got = read_through(process->live->reader, address, buffer, size);
+	const struct live *live = process->live;
+	ssize_t got = live->memory ? pread(live->memory, buffer, size, (off_t)address)
+				   : read_through(live->reader, address, buffer, size);
 	return got < 0 ? 0 : (size_t)got;
+}
+
+/* /proc shows the paths of a target in a chroot as they are from outside it. */
+static const char *inside_root(const struct live *live, const char *path)
+{
+	size_t length = strlen(live->root_path ?: "");
+	return length > 1 && text_starts(path, live->root_path) && path[length] == '/'
+		       ? path + length
+		       : path;
+}
+
+static int open_mapped(const struct process *process, const char *path)
+{
+	return open_regular_file(process->live->root, inside_root(process->live, path));
 }
 
 static int open_file(struct process *process, const char *path)
@@ -26,7 +42,7 @@ static int open_file(struct process *process, const char *path)
 		const char *directory =
 			proc_read_link(process->live->directory,
 				       text_format("task/%d/cwd", process->live->reader));
-		path = text_format("%s/%s", directory ?: "", path);
+		path = inside_root(process->live, text_format("%s/%s", directory ?: "", path));
 	}
 	return open_regular_file(process->live->root, path);
 }
@@ -38,7 +54,7 @@ static int open_module(struct module *module, int nth)
 	const char *link = NULL;
 	switch (nth) {
 	case 0:
-		return mapping->deleted ? -1 : open_file(process, module->path);
+		return mapping->deleted ? -1 : open_mapped(process, module->path);
 	case 1:
 		link = text_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, process->pid,
 				   mapping->start, mapping->end);
@@ -49,8 +65,9 @@ static int open_module(struct module *module, int nth)
 			       ? open_regular_file(AT_FDCWD, link)
 			       : -1;
 	case 3:
-		/* It was reinstalled, or /proc shows the path from outside the target's chroot. */
-		return module->build_id ? open_regular_file(AT_FDCWD, module->path) : -1;
+		/* It may have been reinstalled. */
+		return module->build_id && mapping->deleted ? open_mapped(process, module->path)
+							    : -1;
 	default:
 		return NO_MORE_FILES;
 	}
@@ -151,8 +168,19 @@ static struct error *read_mappings(struct process *process)
 		return live_ended(process);
 	process->mappings = proc_parse_maps(maps);
 	char byte;
-	if (read_through(live->reader, 0, &byte, 1) < 0 && errno != EFAULT)
-		return errno == ESRCH ? live_ended(process) : access_denied(process);
+	if (read_through(live->reader, 0, &byte, 1) < 0 && errno != EFAULT) {
+		if (errno == ESRCH)
+			return live_ended(process);
+		/* A sandbox may lack the call. The file is opened anew, since an exec leaves it
+		 * behind. */
+		live->memory = arena_own_descriptor(openat(live->directory,
+							   text_format("task/%d/mem", live->reader),
+							   O_RDONLY | O_CLOEXEC));
+		if (live->memory < 0)
+			return access_denied(process);
+	}
+	char *call = proc_read(live->directory, text_format("task/%d/syscall", live->reader), NULL);
+	live->hides_calls = call ? !*call : errno != ESRCH;
 	process_find_modules(process);
 	return NULL;
 }
@@ -211,6 +239,7 @@ static void read_identity(struct process *process)
 	process->executable = executable;
 	live->root = arena_own_descriptor(
 		openat(live->directory, text_format("%s/root", task), O_PATH | O_CLOEXEC));
+	live->root_path = proc_read_link(live->directory, text_format("%s/root", task));
 	process->host = live_host();
 }
 

@@ -120,6 +120,8 @@ void process_find_modules(struct process *process)
 			module = module_read(process, mapping);
 		if (module)
 			arrput(modules, module);
+		process->has_musl |= module && module->role == MODULE_LIBC &&
+				     text_contains(module->path, "musl");
 	}
 	process->modules = modules;
 }

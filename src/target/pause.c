@@ -41,7 +41,7 @@ static void *hold_threads(void *argument)
 /* A thread that waits for the GIL wakes every 5 ms, so one attempt may find it awake. */
 static void read_sleeping(const struct live *live, struct thread *thread, int attempts)
 {
-	while (!proc_read_call(live, thread) && --attempts > 0)
+	while (!proc_read_call(live, thread) && !live->hides_calls && --attempts > 0)
 		clock_sleep(50L * MICROSECOND);
 }
 
@@ -61,12 +61,19 @@ static void copy_threads(struct process *process, const struct thread *found, in
 		struct thread thread = *next;
 		if (!thread.held) {
 			read_sleeping(process->live, &thread, attempts);
+			if (process->live->hides_calls && thread.state == 'S')
+				thread.call = (struct system_call){
+					CALL_OTHER, .name = "a call that is not known"};
 			const char *task = text_format("task/%d", thread.tid);
 			if (!thread.registers.known &&
 			    faccessat(process->live->directory, task, F_OK, 0))
 				continue;
 		}
 		copy_stack(process, &thread);
+		/* There, what is read after the pause cannot be confirmed. */
+		if (process->live->hides_calls && thread.call.kind == CALL_FUTEX)
+			memory_prefetch(process->memory, thread.call.args[0],
+					sizeof(pthread_rwlock_t));
 		arrput(threads, thread);
 	}
 	process_set_threads(process, threads);
@@ -97,7 +104,8 @@ static struct error *pause_traced(struct pause *pause, void (*copy)(void *), voi
 		while (sem_wait(&pause->stopped))
 			;
 		memory_set_paused(process->memory, true);
-		copy_threads(process, pause->tracer.threads, 1);
+		copy_threads(process, pause->tracer.threads,
+			     pause->tracer.holds ? 1 : SLEEP_ATTEMPTS);
 		copy(context);
 		memory_set_paused(process->memory, false);
 		sem_post(&pause->copied);
@@ -130,6 +138,12 @@ struct error *live_pause(struct process *process, enum stop_mode mode, void (*co
 		warn_of_tracer(process);
 		mode = STOP_NONE;
 	}
+	if (process->live->hides_calls && mode != STOP_ALL)
+		process_warn(
+			process,
+			"this kernel does not say which call a thread sleeps in, so sleeping "
+			"threads were not stopped, and have no native stack or wait; --stop-all "
+			"reads them, but can cut short a blocked write");
 	struct thread *threads = live_list_threads(process);
 	memory_forget(process->memory);
 	if (mode == STOP_NONE) {

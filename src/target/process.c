@@ -1,12 +1,6 @@
 /* Lookups that serve every kind of process. */
 #include "internal.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-
 void mapping_set_path(struct mapping *mapping, char *path)
 {
 	static const char deleted[] = " (deleted)";
@@ -52,6 +46,14 @@ static int compare_threads(const void *left, const void *right)
 	return COMPARE(((const struct thread *)left)->tid, ((const struct thread *)right)->tid);
 }
 
+/* musl keeps its threads in a ring. */
+static bool is_musl_thread(struct memory *memory, addr_t address)
+{
+	addr_t previous = memory_pointer(memory, address + MUSL_PREVIOUS_OFFSET);
+	return address && memory_pointer(memory, address) == address &&
+	       memory_pointer(memory, previous + MUSL_NEXT_OFFSET) == address;
+}
+
 void process_set_threads(struct process *process, struct thread *threads)
 {
 	SORT(threads, compare_threads);
@@ -64,6 +66,8 @@ void process_set_threads(struct process *process, struct thread *threads)
 		}
 	}
 	process->threads = threads;
+	/* A static program has no library to tell by. */
+	process->has_musl |= threads && is_musl_thread(process->memory, threads->thread_pointer);
 	map_clear(&process->threads_by_inner_tid);
 	map_clear(&process->threads_by_pointer);
 	FOR_EACH (thread, threads) {
@@ -80,6 +84,8 @@ struct thread *process_thread_by_inner_tid(const struct process *process, pid_t 
 
 bool process_is_pthread(struct process *process, addr_t address)
 {
+	if (process->has_musl)
+		return is_musl_thread(process->memory, address);
 	return address && memory_pointer(process->memory, address + PTHREAD_SELF_OFFSET) == address;
 }
 
@@ -87,8 +93,9 @@ pid_t process_tid_in_pthread(struct process *process, addr_t pthread)
 {
 	pid_t inner_tid = 0;
 	if (!process_is_pthread(process, pthread) ||
-	    !memory_read(process->memory, pthread + PTHREAD_TID_OFFSET, &inner_tid,
-			 sizeof(inner_tid)))
+	    !memory_read(process->memory,
+			 pthread + (process->has_musl ? MUSL_TID_OFFSET : PTHREAD_TID_OFFSET),
+			 &inner_tid, sizeof(inner_tid)))
 		return 0;
 	return MAX(inner_tid, 0);
 }
@@ -123,26 +130,4 @@ void process_warn(struct process *process, const char *warning)
 		if (text_equals(*known, warning))
 			return;
 	arrput(process->warnings, warning);
-}
-
-/* O_PATH, because merely opening a FIFO or a device has effects. */
-static int locate(int root, const char *path)
-{
-	if (root == AT_FDCWD)
-		return open(path, O_PATH | O_CLOEXEC);
-	struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-	int location = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-	/* Before Linux 5.6, and under older seccomp profiles. */
-	if (location < 0 && (errno == ENOSYS || errno == EPERM) && !text_contains(path, "/../"))
-		return openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
-	return location;
-}
-
-int open_regular_file(int root, const char *path)
-{
-	AUTO_CLOSE int location = locate(root, path);
-	struct stat status;
-	if (location < 0 || fstat(location, &status) || !S_ISREG(status.st_mode))
-		return -1;
-	return open(text_format("/proc/self/fd/%d", location), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }

@@ -6,6 +6,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -16,6 +17,7 @@ enum {
 	/* A thread that has not stopped by then is in state D, or starved; it is read as it is. */
 	STOP_DEADLINE = 150 * MILLISECOND,
 	EAGER_POLLING = 2 * MILLISECOND,
+	SIGNAL_DEADLINE = 100 * MILLISECOND,
 	MAX_LISTINGS = 8,
 };
 
@@ -49,10 +51,12 @@ static bool should_stop(const struct tracer *tracer, struct thread *thread)
 {
 	/* Read at the last moment, to keep small the gap in which it can enter another call. */
 	bool asleep = proc_read_call(tracer->process->live, thread);
+	asleep |= tracer->process->live->hides_calls && thread->state != 'R';
 	/* Threads that a signal has stopped have had their calls interrupted already. */
 	if (!asleep || tracer->mode == STOP_ALL || thread->state == 'T')
 		return true;
-	return thread->state != 'D' && restarts_cleanly(tracer->process, &thread->call);
+	return thread->state != 'D' && !tracer->process->live->hides_calls &&
+	       restarts_cleanly(tracer->process, &thread->call);
 }
 
 static void interrupt(struct tracer *tracer, size_t index)
@@ -152,6 +156,13 @@ void tracer_stop_threads(struct tracer *tracer)
 		proc_read_call(tracer->process->live, thread);
 	}
 	SORT(tracer->threads, compare_urgency);
+	FOR_EACH (thread, tracer->threads) {
+		if (thread->tid == tracer->process->pid) {
+			struct thread main_thread = *thread;
+			*thread = arrlast(tracer->threads);
+			arrlast(tracer->threads) = main_thread;
+		}
+	}
 
 	int64_t deadline = 0;
 	size_t next = 0;
@@ -167,10 +178,45 @@ void tracer_stop_threads(struct tracer *tracer)
 	}
 }
 
+static uint64_t signal_mask(const char *status, const char *key)
+{
+	const char *line = strstr(status, key);
+	return line ? strtoull(line + strlen(key), NULL, 16) : 0;
+}
+
+static bool has_signal_for_main_thread(const struct tracer *tracer)
+{
+	char status[4096];
+	AUTO_CLOSE int file =
+		openat(tracer->process->live->directory, "status", O_RDONLY | O_CLOEXEC);
+	ssize_t size = read(file, status, sizeof(status) - 1);
+	status[MAX(size, 0)] = '\0';
+	return !tracer->process->stopped &&
+	       signal_mask(status, "\nShdPnd:") & ~signal_mask(status, "\nSigBlk:");
+}
+
+static void release(const struct hold *hold)
+{
+	if (hold->state == STOPPED)
+		ptrace(PTRACE_DETACH, hold->tid, 0, (long)hold->signal);
+}
+
+/*
+ * A signal to the process goes to the first thread that runs again. Python's handlers run only in
+ * the main thread, and only if the signal wakes it, so that thread is stopped last and goes first.
+ */
 void tracer_release_threads(const struct tracer *tracer)
 {
+	FOR_EACH (hold, tracer->holds) {
+		if (hold->tid != tracer->process->pid)
+			continue;
+		release(hold);
+		for (int64_t end = clock_now() + SIGNAL_DEADLINE;
+		     arrlen(tracer->holds) > 1 && has_signal_for_main_thread(tracer) &&
+		     clock_now() < end;)
+			clock_sleep(50L * MICROSECOND);
+	}
 	for (ptrdiff_t i = arrlen(tracer->holds) - 1; i >= 0; i--)
-		if (tracer->holds[i].state == STOPPED)
-			ptrace(PTRACE_DETACH, tracer->holds[i].tid, 0,
-			       (long)tracer->holds[i].signal);
+		if (tracer->holds[i].tid != tracer->process->pid)
+			release(&tracer->holds[i]);
 }

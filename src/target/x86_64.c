@@ -259,6 +259,14 @@ addr_t processor_callee(struct memory *memory, addr_t address)
 	return callee;
 }
 
+addr_t processor_first_load(struct memory *memory, addr_t function)
+{
+	addr_t at = skip_branch_mark(memory, function);
+	at += CODE_IS(memory, at, "\x55\x48\x89\xe5") ? 4 : 0;
+	/* mov variable(%rip), %rax */
+	return CODE_IS(memory, at, "\x48\x8b\x05") ? displaced(memory, at + 7) : 0;
+}
+
 addr_t processor_guess_frame_pointer(struct memory *memory, addr_t start, addr_t stack_pointer)
 {
 	addr_t at = skip_branch_mark(memory, start);

@@ -4,8 +4,8 @@
 static decoder *const decoders[] = {
 	/* On a condition variable or a semaphore. */
 	decode_gil, decode_stop_the_world, decode_python,
-	/* On a futex. */
-	decode_mutex, decode_rwlock, decode_stdio, decode_join,
+	/* On a futex; the first takes all of those of its libc. */
+	decode_musl, decode_mutex, decode_rwlock, decode_stdio, decode_join,
 	/* Spinning, or on whatever the driver sleeps on. */
 	decode_spinlock, decode_cuda,
 	/* What is left. */

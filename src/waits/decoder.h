@@ -25,8 +25,8 @@ struct waiter {
  * unknown holder is no failure: say why in the evidence.
  */
 typedef bool decoder(const struct waiter *waiter, struct wait *wait);
-decoder decode_gil, decode_stop_the_world, decode_python, decode_mutex, decode_rwlock, decode_stdio,
-	decode_join, decode_futex, decode_spinlock, decode_cuda, decode_system_call;
+decoder decode_gil, decode_stop_the_world, decode_python, decode_musl, decode_mutex, decode_rwlock,
+	decode_stdio, decode_join, decode_futex, decode_spinlock, decode_cuda, decode_system_call;
 /** Finds holders for the waits that seek one, once all threads are decoded. */
 void waits_relate(struct scene *scene);
 /** Who completes these concurrent.futures.Futures, an array; false if that is not known of all. */

@@ -16,9 +16,23 @@ static bool is_between_waits(const struct waiter *waiter, const struct python_gi
 	return false;
 }
 
+/*
+ * Python 3.6 does not tell where the GIL's condition is, and musl waits on a word of the thread's
+ * own. But the interpreter's other waits are all on semaphores.
+ */
+static bool is_in_interpreters_condition(const struct waiter *waiter, const struct python_gil *gil)
+{
+	const struct actor *actor = waiter->actor;
+	return (!actor->states || actor->states[0]->interpreter->gil == gil) && !actor->gil &&
+	       waiter_caller(waiter) == waiter->scene->python->module &&
+	       text_equals(waiter->entry, "pthread_cond_timedwait");
+}
+
 /* The wait times out every 5 ms and starts again, so whether it has returned says nothing. */
 static bool wants(const struct waiter *waiter, const struct python_gil *gil)
 {
+	if (!gil->condition || waiter->process->has_musl)
+		return is_in_interpreters_condition(waiter, gil);
 	addr_t word = waiter->call.kind == CALL_FUTEX ? waiter->call.args[0] : 0;
 	if (word >= gil->condition && word <= gil->mutex)
 		return !WAITER_IN(waiter, "pthread_cond_signal", "pthread_mutex_unlock") &&
@@ -32,7 +46,8 @@ static bool changes_hands(struct scene *scene, const struct python_gil *gil)
 	if (!gil->in_transition)
 		return false;
 	pthread_mutex_t mutex;
-	if (!memory_read(scene->process->memory, gil->mutex, &mutex, sizeof(mutex)))
+	if (scene->process->has_musl ||
+	    !memory_read(scene->process->memory, gil->mutex, &mutex, sizeof(mutex)))
 		return true;
 	struct actor *owner =
 		actor_of(scene, process_thread_by_inner_tid(scene->process, mutex.__data.__owner));
@@ -75,7 +90,7 @@ bool decode_gil(const struct waiter *waiter, struct wait *wait)
 			(struct resource){"gil", "GIL", "the GIL", "the GIL", gil->address, true};
 		wait->timed = false;
 		wait->polls = true;
-		wait->progress = gil->switches;
+		wait->progress = gil->switches ?: gil->holder ? gil->holder->address : 0;
 		find_holder(waiter->scene, gil, wait);
 		return true;
 	}

@@ -1,0 +1,58 @@
+#!/bin/sh
+# Installs pyhang in each way that it is shipped, outside the checkout, and has each explain a
+# deadlock. It builds the last commit. Needs root, for dpkg and chroot.
+set -eu
+cd "$(dirname "$0")/.."
+root=$PWD
+scripts/install-packages.sh build package
+scratch=$(mktemp -d)
+pid=
+trap '[ -z "$pid" ] || kill -9 "$pid"; rm -rf "$scratch"' EXIT
+make -s -j"$(nproc)" dist wheel deb PYTHON=/usr/bin/python3 DIST="$scratch/dist" >/dev/null
+
+cd "$scratch"
+cp "$root"/fixtures/owned/gil-vs-mutex-ctypes-callback/* "$root"/fixtures/truth.py .
+cc -O2 -g -shared -fPIC -pthread store.c -o libstore.so
+/usr/bin/python3 -B main.py &
+pid=$!
+
+explains() {
+	way=$1
+	shift
+	for _ in $(seq 100); do
+		"$@" attach "$pid" >report || true
+		if grep -q '^deadlock: .*store_lock' report && grep -q 'keeps_gil.store_count()' report; then
+			echo "ok: $way"
+			return
+		fi
+		sleep 0.2
+	done
+	echo "failed: $way" && cat report && exit 1
+}
+
+has_companions() {
+	test -x "$(dirname "$("$1" --cuda-agent-path)")/pyhang-cuda-probe"
+}
+
+mkdir -p empty/proc
+cp dist/pyhang empty
+explains "alone in an empty root" unshare --mount sh -c 'mount --rbind /proc empty/proc && exec chroot empty /pyhang "$@"' sh
+has_companions dist/pyhang
+
+/usr/bin/python3 -m venv venv
+venv/bin/pip -q install --no-index dist/*.whl
+explains "the wheel" venv/bin/pyhang
+has_companions venv/bin/pyhang
+venv/bin/pip -q uninstall -y pyhang
+test ! -e venv/bin/pyhang
+
+CFLAGS=-O0 venv/bin/pip -q install "git+file://$root"
+explains "the git URL" venv/bin/pyhang
+
+# Into a root of its own, so that this machine keeps whatever it has installed.
+mkdir -p debian/var/lib/dpkg
+dpkg --root=debian --log=/dev/null -i dist/*.deb >/dev/null
+explains "the .deb" debian/usr/bin/pyhang
+has_companions debian/usr/bin/pyhang
+test -s debian/usr/share/man/man1/pyhang.1.gz
+test -s debian/usr/share/doc/pyhang/NOTICE

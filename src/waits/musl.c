@@ -1,0 +1,89 @@
+/* musl's locks and joins. Its condition variables and semaphores go by glibc's names. */
+#include "decoder.h"
+
+#include <errno.h>
+
+/* src/internal/pthread_impl.h */
+struct musl_mutex {
+	int32_t type;
+	uint32_t lock;
+	int32_t waiters;
+};
+
+enum {
+	TYPE_OWNED = 1 | 2 | 4 | 8, /* Recursive, error-checking, robust or inheriting priority. */
+	TYPE_ROBUST = 4,
+	TYPE_SHARED = 128,
+	OWNER_MASK = 0x3fffffff,
+	/* musl has no unwind tables, so a stale frame or two may stand among the true ones. */
+	FRAMES_OF_A_CALL = 8,
+	MAX_DESCRIPTOR_SIZE = 128,
+};
+static const uint32_t has_waiters = 0x80000000;
+
+/* A static program has these functions in itself. */
+static bool is_in(const struct waiter *waiter, const char *pattern)
+{
+	const struct native_frame *frames = waiter->actor->stack.frames;
+	for (size_t i = 0; !waiter->libc_depth && i < MIN(arrlenu(frames), FRAMES_OF_A_CALL); i++)
+		if (MATCHES(frames[i].site->symbol, pattern))
+			return true;
+	return WAITER_IN(waiter, pattern);
+}
+
+static bool decode_musl_mutex(const struct waiter *waiter, struct wait *wait)
+{
+	struct musl_mutex mutex;
+	addr_t address = waiter->word - MUSL_LOCK_OFFSET;
+	if (!(waiter->expected & has_waiters) ||
+	    !memory_read(waiter->process->memory, address, &mutex, sizeof(mutex)) ||
+	    (mutex.type & ~(TYPE_OWNED | TYPE_SHARED)) || !is_in(waiter, "*pthread_mutex_*lock"))
+		return false;
+	pid_t inner_tid = (pid_t)(mutex.lock & OWNER_MASK);
+	bool is_plain = !(mutex.type & TYPE_OWNED);
+	if (is_plain ? inner_tid != EBUSY : !inner_tid)
+		return false;
+	wait_on_native(waiter, wait, "mutex", "mutex", address);
+	if (is_plain) {
+		wait_seeks(waiter, wait, SEEKS_NATIVE_LOCK);
+		return true;
+	}
+	const struct thread *owner = process_thread_by_inner_tid(waiter->process, inner_tid);
+	wait->evidence = text_format("the mutex at 0x%" PRIx64 " records %d as its owner", address,
+				     owner ? owner->tid : inner_tid);
+	if (owner || !(mutex.type & TYPE_ROBUST))
+		wait_owned_by(waiter, wait, owner, inner_tid);
+	return true;
+}
+
+static bool decode_musl_join(const struct waiter *waiter, struct wait *wait)
+{
+	addr_t word = waiter->word, descriptor = word - word % sizeof(addr_t);
+	while (word - descriptor < MAX_DESCRIPTOR_SIZE &&
+	       !process_is_pthread(waiter->process, descriptor))
+		descriptor -= sizeof(addr_t);
+	const struct thread *joined =
+		word - descriptor < MAX_DESCRIPTOR_SIZE && is_in(waiter, "*pthread_*join*")
+			? process_thread_by_pthread(waiter->process, descriptor)
+			: NULL;
+	if (!joined)
+		return false;
+	wait_on_thread(waiter->scene, wait, joined);
+	wait->evidence = text_format("pthread_join waits on the descriptor of %d", joined->tid);
+	wait->resource.address = descriptor;
+	wait_held_by(wait, joined);
+	return true;
+}
+
+bool decode_musl(const struct waiter *waiter, struct wait *wait)
+{
+	if (!waiter->process->has_musl || !waiter->word)
+		return false;
+	if (decode_musl_mutex(waiter, wait) || decode_musl_join(waiter, wait))
+		return true;
+	if (!(waiter->expected & has_waiters) || !is_in(waiter, "*pthread_rwlock_*lock"))
+		return decode_futex(waiter, wait);
+	wait_on_native(waiter, wait, "rwlock", "read-write lock", waiter->word);
+	wait_seeks(waiter, wait, SEEKS_NATIVE_LOCK);
+	return true;
+}
