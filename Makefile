@@ -1,6 +1,6 @@
 PREFIX ?= /usr/local
 BUILD ?= build
-CFLAGS ?= -O2 -g
+CFLAGS ?= $(if $(SANITIZE),-O1,-O2 -flto=auto) -g
 PYTHON ?= python3
 JOB_PYTHON ?= $(PYTHON)
 
@@ -43,6 +43,8 @@ $(BUILD)/%.o: %.c Makefile
 	$(COMPILE) -c $< -o $@
 
 $(BUILD)/src/report/html.o: src/report/page.css src/report/page.js
+# Link-time optimization would part the assembly that embeds them from its users.
+$(BUILD)/src/report/html.o: override CFLAGS += -fno-lto
 
 # stb_ds shifts bytes into the sign bit of an int when it hashes.
 $(BUILD)/src/base/containers.o: SANITIZERS += $(if $(SANITIZE),-fno-sanitize=shift)

@@ -22,6 +22,7 @@ typedef uint64_t addr_t;
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(text, arguments) __attribute__((format(printf, text, arguments)))
+#define NEVER_NULL __attribute__((returns_nonnull))
 
 /* The arena. Running out of memory ends the program. */
 
@@ -129,10 +130,10 @@ struct error {
 	bool gone;	  /**< The process has ended, which is routine for a descendant. */
 };
 
-struct error *error_new(const char *format, ...) PRINTF_LIKE(1, 2);
+struct error *error_new(const char *format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
 /** As error_new(), followed by the text of the errno value @p number. */
-struct error *error_os(int number, const char *format, ...) PRINTF_LIKE(2, 3);
-struct error *error_with_help(struct error *error, const char *help);
+struct error *error_os(int number, const char *format, ...) PRINTF_LIKE(2, 3) NEVER_NULL;
+struct error *error_with_help(struct error *error, const char *help) NEVER_NULL;
 
 enum { MICROSECOND = 1000, MILLISECOND = 1000000, SECOND = 1000000000 };
 

@@ -37,6 +37,11 @@ const char *with_expression(const struct frame *place);
 const char *frame_name_for(struct python *python, const struct python_frame *frame, addr_t object);
 /** The living objects on a frame's value stack, as an array. Some may be left over. */
 addr_t *frame_operands(struct python *python, const struct python_frame *frame);
+/**
+ * Whether frame @p index of an array is a turn of a recursion that adds nothing to the one inside
+ * it: the same instruction, and the same objects but for numbers, which are taken for counters.
+ */
+bool frame_repeats(struct python *python, const struct python_frame *frames, size_t index);
 /** Whether the code before the frame's instruction calls something by this name. */
 bool frame_has_called(struct python *python, const struct python_frame *frame, const char *name);
 /** Whether the frame runs this function of a file that ends so. Both are fnmatch(3) patterns. */

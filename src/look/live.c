@@ -296,7 +296,7 @@ static const char *nothing_found(const struct search_terms *terms)
 struct error *look_at_matches(const struct search_terms *terms, const struct look_options *options,
 			      struct report *ret)
 {
-	struct descendant *found;
+	struct descendant *found = NULL;
 	struct error *error = live_search(terms, &found);
 	if (error)
 		return error;

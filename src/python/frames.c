@@ -137,8 +137,18 @@ static void walk_on(struct python *python, struct walk *walk)
 
 void frames_touch(struct python *python, addr_t innermost)
 {
-	for (struct walk walk = {innermost}; walk.frame; walk_on(python, &walk))
-		memory_prefetch(python->memory, walk.frame, (size_t)python->layout->frame_slots);
+	enum { PAGE = 4096 };
+	addr_t copied = 0, highest = 0;
+	for (struct walk walk = {innermost}; walk.frame; walk_on(python, &walk)) {
+		/* Where frames lie in a stack of their own, the outer ones are just below. */
+		addr_t start =
+			HAS(python, frame_owner) ? walk.frame - walk.frame % PAGE : walk.frame;
+		if (start != copied || walk.frame > highest)
+			memory_prefetch(python->memory, start,
+					walk.frame - start + (size_t)python->layout->frame_slots);
+		highest = start == copied ? MAX(highest, walk.frame) : walk.frame;
+		copied = start;
+	}
 }
 
 struct python_frame *frames_read(struct python *python, addr_t innermost, addr_t cframe)

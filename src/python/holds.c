@@ -208,8 +208,13 @@ static void search_frame(struct search *search, const struct python_frame *frame
 struct hold *frames_holds(struct python *python, const struct python_frame *frames)
 {
 	struct search search = {python};
-	for (ptrdiff_t i = arrlen(frames) - 1; i >= 0; i--)
+	for (ptrdiff_t i = arrlen(frames) - 1; i >= 0; i--) {
+		/* Where one turn of a recursion holds nothing, nor do its repeats. */
+		ptrdiff_t before = arrlen(search.holds);
 		search_frame(&search, &frames[i], (struct hold){.depth = (size_t)i}, 0);
+		while (!before && !arrlen(search.holds) && frame_repeats(python, frames, (size_t)i))
+			i--;
+	}
 	return search.holds;
 }
 

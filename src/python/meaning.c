@@ -173,6 +173,33 @@ addr_t *frame_operands(struct python *python, const struct python_frame *frame)
 	return operands;
 }
 
+static bool compare_turns(struct python *python, const struct python_frame *frame,
+			  const struct python_frame *inner)
+{
+	enum { MAX_SLOTS = 64 };
+	addr_t own[MAX_SLOTS], other[MAX_SLOTS];
+	size_t count = arrlenu(code_variable_names(python, frame->code)) +
+		       NUMBER(python, frame->code->address, code_stack_size, uint32_t);
+	count = MIN(count, frame_slots_in_use(python, frame));
+	if (count > MAX_SLOTS ||
+	    !memory_read(python->memory, AT(python, frame->address, frame_slots), own,
+			 count * sizeof(addr_t)) ||
+	    !memory_read(python->memory, AT(python, inner->address, frame_slots), other,
+			 count * sizeof(addr_t)))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		if (own[i] != other[i] && !(has_flag(python, untagged(own[i]), FLAG_INTEGER) &&
+					    has_flag(python, untagged(other[i]), FLAG_INTEGER)))
+			return false;
+	return true;
+}
+
+bool frame_repeats(struct python *python, const struct python_frame *frames, size_t index)
+{
+	return index && frames[index].place == frames[index - 1].place &&
+	       compare_turns(python, &frames[index], &frames[index - 1]);
+}
+
 bool frame_is(const struct python_frame *frame, const char *file, const char *function)
 {
 	return frame && MATCHES(frame->code->name, function) && MATCHES(frame->code->file, file);

@@ -249,7 +249,9 @@ void reach_add_frames(struct reach *reach, size_t root, const struct python_fram
 		      size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		link_frame(reach, root_node(reach, root), &frames[i], i ? &frames[i - 1] : NULL);
+		if (!frame_repeats(reach->python, frames, i))
+			link_frame(reach, root_node(reach, root), &frames[i],
+				   i ? &frames[i - 1] : NULL);
 }
 
 void reach_add_object(struct reach *reach, size_t root, addr_t object)

@@ -1,7 +1,7 @@
 #include <pyhang/target.h>
 
 /* Smaller than a page: a thousand threads each need a few scattered structures. */
-enum { BLOCK_SIZE = 1024, PAGE = 4096, RECENT = 256 };
+enum { BLOCK_SIZE = 1024, PAGE = 4096, RECENT = 1024 };
 /* Until there are this many, a whole page is read: that costs the kernel no more. */
 enum { FEW_BLOCKS = 1024 };
 
@@ -115,7 +115,9 @@ bool memory_read(struct memory *memory, addr_t address, void *buffer, size_t siz
 		if (!block)
 			return false;
 		size_t offset = address % BLOCK_SIZE, part = MIN(size, BLOCK_SIZE - offset);
-		next = mempcpy(next, block->bytes + offset, part);
+		/* Not memcpy(), which GCC makes a string instruction that is slow to start. */
+		memmove(next, block->bytes + offset, part);
+		next += part;
 		memory->late_reads += block->late;
 		address += part;
 		size -= part;

@@ -4,16 +4,29 @@
 #include <fcntl.h>
 #include <regex.h>
 
+/* On a large machine they are most of /proc. One that is missed only costs a read. */
+static struct map kernel_threads(void)
+{
+	struct map threads = {0};
+	struct proc_stat maker;
+	char *list = proc_read_stat(AT_FDCWD, "/proc/2/stat", &maker) && maker.kernel_thread
+			     ? proc_read(AT_FDCWD, "/proc/2/task/2/children", NULL)
+			     : NULL;
+	for (uint64_t pid; list && (pid = strtoull(list, &list, 10));)
+		map_add(&threads, pid);
+	return threads;
+}
+
 struct descendant *live_descendants(const pid_t *pids)
 {
 	/* /proc/PID/task/TID/children is optional, and misses children while others exit. */
-	struct map children = {0};
+	struct map children = {0}, kernels = kernel_threads();
 	FOR_EACH (other, proc_list(AT_FDCWD, "/proc")) {
 		struct proc_stat stat;
 		/* The thread's file: the process's would add up the times of all its threads. */
 		const char *path = text_format("/proc/%d/task/%d/stat", *other, *other);
 		if (*other == getpid() || CONTAINS(pids, *other) ||
-		    !proc_read_stat(AT_FDCWD, path, &stat))
+		    map_get(&kernels, (uint64_t)*other) || !proc_read_stat(AT_FDCWD, path, &stat))
 			continue;
 		struct descendant *siblings = map_get(&children, (uint64_t)stat.parent);
 		arrput(siblings, ((struct descendant){*other, stat.parent, stat.name,

@@ -139,33 +139,43 @@ static bool add_new_threads(struct tracer *tracer, struct map *known)
 	return found;
 }
 
-/* Threads that wait without a timeout lose least by a stop, so they stop first and go last. */
-static int compare_urgency(const void *left, const void *right)
+static void swap_threads(struct thread *one, struct thread *other)
 {
-	const struct system_call *one = &((const struct thread *)left)->call;
-	const struct system_call *other = &((const struct thread *)right)->call;
-	return COMPARE(one->kind != CALL_FUTEX || one->args[3],
-		       other->kind != CALL_FUTEX || other->args[3]);
+	struct thread kept = *one;
+	*one = *other;
+	*other = kept;
+}
+
+/*
+ * Threads that wait without a timeout lose least by a stop, so they stop first and go last. Returns
+ * their number, having put them first, and the main thread last.
+ */
+static size_t stop_idle_threads(struct tracer *tracer)
+{
+	struct thread *threads = tracer->threads;
+	size_t idle = 0;
+	for (size_t i = 0; i < arrlenu(threads); i++) {
+		if (threads[i].tid == tracer->process->pid)
+			swap_threads(&threads[i], &arrlast(threads));
+		if (threads[i].tid == tracer->process->pid || !should_stop(tracer, &threads[i]) ||
+		    threads[i].call.kind != CALL_FUTEX || threads[i].call.args[3])
+			continue;
+		swap_threads(&threads[i], &threads[idle]);
+		interrupt(tracer, idle++);
+	}
+	return idle;
 }
 
 void tracer_stop_threads(struct tracer *tracer)
 {
 	struct map known = {0};
-	FOR_EACH (thread, tracer->threads) {
+	FOR_EACH (thread, tracer->threads)
 		map_add(&known, (uint64_t)thread->tid);
-		proc_read_call(tracer->process->live, thread);
-	}
-	SORT(tracer->threads, compare_urgency);
-	FOR_EACH (thread, tracer->threads) {
-		if (thread->tid == tracer->process->pid) {
-			struct thread main_thread = *thread;
-			*thread = arrlast(tracer->threads);
-			arrlast(tracer->threads) = main_thread;
-		}
-	}
+	size_t next = stop_idle_threads(tracer);
+	/* Their registers are read while the others still run. */
+	await_stops(tracer, clock_now() + EAGER_POLLING);
 
 	int64_t deadline = 0;
-	size_t next = 0;
 	for (int listing = 0; listing < MAX_LISTINGS; listing++) {
 		for (; next < arrlenu(tracer->threads); next++)
 			if (should_stop(tracer, &tracer->threads[next]))

@@ -108,11 +108,28 @@ static const struct membership *by_launcher(const struct process *process)
 	return NULL;
 }
 
+/* These two spare most processes a search through all their modules. */
+static bool has_backend_thread(const struct scene *scene)
+{
+	FOR_EACH (thread, scene->process->threads)
+		if (MATCHES(thread->name, "pt_gloo*", "pt_nccl*", "pt_tcpstore*", "gloo_*"))
+			return true;
+	return false;
+}
+
+static bool runs_dask(const struct scene *scene)
+{
+	FOR_EACH (frame, actor_frames(scene->actors))
+		if (MATCHES(frame->code->file, "*/distributed/*.py", "*/dask*/*.py"))
+			return true;
+	return false;
+}
+
 /* The rank is a field of a C++ object, but torch 2.2 and later also put it before tracebacks. */
 static const struct membership *by_torch(const struct scene *scene)
 {
 	struct python *python = scene->python;
-	addr_t groups = torch_groups(scene);
+	addr_t groups = has_backend_thread(scene) ? torch_groups(scene) : 0;
 	if (!groups)
 		return NULL;
 	struct membership member = {LAUNCHER_TORCH, .rank = -1};
@@ -131,7 +148,7 @@ static const struct membership *by_torch(const struct scene *scene)
 static const struct membership *by_dask(const struct scene *scene)
 {
 	struct python *python = scene->python;
-	addr_t class = scene_global(scene, "distributed.worker", "Worker");
+	addr_t class = runs_dask(scene) ? scene_global(scene, "distributed.worker", "Worker") : 0;
 	if (!class)
 		return NULL;
 	addr_t workers = object_get(python, object_lookup(python, class, "_instances"), "data");
