@@ -32,6 +32,10 @@ void subject_add_frames(const struct subject *subject, const struct actor *actor
 			struct thread_report *report);
 /** Takes a new snapshot of a live process. */
 struct error *subject_pause(struct subject *subject);
+/** Pauses it, and thinks. @p cgroups is shared by the looks of one round. */
+struct error *look_once(struct subject *subject, struct map *cgroups);
+/** The report on an array of subjects that have had one look, after as many more as it takes. */
+struct report watched_report(struct subject **subjects, const struct look_options *options);
 /** Gives each of the subjects, an array, its waits, with those that lead to the others. */
 void subjects_link(struct subject **subjects);
 /** Those of all the subjects, an array, each once. */
