@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from test_cases import look
+from test_core import asks_for_the_gil
 
 import harness
 from harness import (
@@ -150,9 +151,7 @@ def test_the_same_stripped_and_from_a_core(python, tmp_path):
     home = subprocess.check_output([python.path, "-c", "import sys; print(sys.prefix)"], text=True)
     variables = {"PYTHONHOME": home.strip(), "LD_LIBRARY_PATH": f"{home.strip()}/lib"}
     with started(GIL, python=python, launcher=[stripped], variables=variables) as target:
-        target.settled(
-            lambda found: "waits for the GIL" in [t["activity"] for t in threads(found).values()]
-        )
+        target.settled(asks_for_the_gil)
         check_gil(target.deadlocked())
         if CORES_WORK:
             found = report("core", target.core(signal.SIGABRT))
@@ -251,7 +250,7 @@ def test_a_sandbox_that_lacks_system_calls(deny, calls):
 @needs_root
 def test_a_kernel_that_does_not_tell_system_calls():
     with started(GIL) as target:
-        target.deadlocked()
+        target.settled(asks_for_the_gil)
         files = f"/proc/{target.pid}/task/*/syscall"
         hide = f'for f in {files}; do mount --bind /dev/null $f; done; exec "$@"'
         launcher = ["unshare", "--mount", "sh", "-c", hide, "sh"]

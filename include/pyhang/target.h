@@ -130,6 +130,8 @@ bool memory_read(struct memory *memory, addr_t address, void *buffer, size_t siz
 	__attribute__((warn_unused_result));
 /** For following pointers: 0 where the memory cannot be read. Never use it on a lock word. */
 addr_t memory_pointer(struct memory *memory, addr_t address);
+/** The same for one that is set once, as the loader's are. It never counts as a late read. */
+addr_t memory_settled_pointer(struct memory *memory, addr_t address);
 /** A C string, cut at @p limit bytes; NULL where it cannot be read. */
 const char *memory_string(struct memory *memory, addr_t address, size_t limit);
 /** A copy of a large range that bypasses the cache, or NULL. The caller may arena_free() it. */

@@ -137,6 +137,14 @@ addr_t memory_pointer(struct memory *memory, addr_t address)
 	return memory_read(memory, address, &value, sizeof(value)) ? value : 0;
 }
 
+addr_t memory_settled_pointer(struct memory *memory, addr_t address)
+{
+	uint64_t late_reads = memory->late_reads;
+	addr_t value = memory_pointer(memory, address);
+	memory->late_reads = late_reads;
+	return value;
+}
+
 const char *memory_string(struct memory *memory, addr_t address, size_t limit)
 {
 	size_t length = 0;

@@ -249,13 +249,13 @@ static addr_t skip_branch_mark(struct memory *memory, addr_t address)
 addr_t processor_callee(struct memory *memory, addr_t address)
 {
 	if (CODE_IS(memory, address - 6, "\xff\x15"))
-		return memory_pointer(memory, displaced(memory, address));
+		return memory_settled_pointer(memory, displaced(memory, address));
 	if (!CODE_IS(memory, address - 5, "\xe8"))
 		return 0;
 	addr_t callee = displaced(memory, address), stub = skip_branch_mark(memory, callee);
 	stub += CODE_IS(memory, stub, "\xf2");
 	if (CODE_IS(memory, stub, "\xff\x25"))
-		return memory_pointer(memory, displaced(memory, stub + 6));
+		return memory_settled_pointer(memory, displaced(memory, stub + 6));
 	return callee;
 }
 
