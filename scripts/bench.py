@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Measure a look beside py-spy's and pystack's: wall time, the target's pause, and peak memory.
+"""Measure a look beside other tools': wall time, the target's pause, and peak memory.
 
-Needs cc, GNU time, py-spy and pystack on PATH, and core files. Each figure is the median of --runs.
+Needs cc, GNU time, py-spy, pystack and gdb on PATH, and core files. A figure is a median of --runs.
 """
 
 from __future__ import annotations
@@ -49,7 +49,8 @@ def summary(runs: list[Run]) -> list[float]:
 def measure_live(
     command: list[str], python: str, kind: str, threads: int, runs: int
 ) -> list[float]:
-    expected = "descend" if threads else "updater"
+    shows_python = Path(command[0]).name not in ("gdb", "floor")
+    expected = ("descend" if threads else "updater") if shows_python else "Thread"
     # The heartbeat that times the pause makes the process look busy, so wall time goes without.
     with Workload(python, kind, threads) as quiet:
         timed = [run([*command, str(quiet.pid)], quiet, expected) for _ in range(runs)]
@@ -134,19 +135,29 @@ def main() -> None:
     parser.add_argument("--python", default="/usr/bin/python3", help="the target's interpreter")
     parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
-    for tool in ("py-spy", "pystack", "time"):
+    for tool in ("py-spy", "pystack", "gdb", "time"):
         if not shutil.which(tool):
             sys.exit(f"{tool} is not on PATH; see docs/performance.md")
     tools = {
         "pyhang attach": [options.pyhang, "attach"],
         "py-spy dump --native": ["py-spy", "dump", "--native", "--pid"],
     }
-    for title, (kind, threads) in WORKLOADS.items():
-        rows = {
-            name: measure_live(command, options.python, kind, threads, options.runs)
-            for name, command in tools.items()
+    with tempfile.TemporaryDirectory() as folder:
+        floor = f"{folder}/floor"
+        subprocess.check_call(
+            ["cc", "-O2", "-D_GNU_SOURCE", FIXTURES / "load/floor.c", "-o", floor]
+        )
+        others = {
+            "pystack remote --native-all": ["pystack", "remote", "--native-all"],
+            "gdb": ["gdb", "-nx", "-batch", "-ex", "thread apply all bt", "-p"],
+            "the floor": [floor],
         }
-        print_table(title, ["wall ms", "pause ms", "peak MiB"], rows)
+        for title, (kind, threads) in WORKLOADS.items():
+            rows = {
+                name: measure_live(command, options.python, kind, threads, options.runs)
+                for name, command in (tools | others).items()
+            }
+            print_table(title, ["wall ms", "pause ms", "peak MiB"], rows)
     tools["py-spy dump --native"].insert(2, "--subprocesses")
     rows = measure_tree(tools, options.python, options.runs)
     print_table("100 processes", ["wall ms", "peak MiB"], rows)

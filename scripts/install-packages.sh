@@ -13,7 +13,7 @@ packages_for() {
 		musl-tools python3-venv uwsgi-core uwsgi-plugin-python3 libseccomp-dev zsh fish ;;
 	package) echo git python3-wheel python3-venv ;;
 	lint) echo clang-format clang-tidy shellcheck mandoc ;;
-	bench) echo time ;;
+	bench) echo time gdb ;;
 	fuzz) echo clang libclang-rt-dev ;;
 	*) echo "no such purpose: $1" >&2 && exit 2 ;;
 	esac
