@@ -7,7 +7,7 @@
 #include <unictype.h>
 #include <unistr.h>
 
-static char *format_list(const char *format, va_list arguments)
+PRINTF_LIKE(1, 0) static char *format_list(const char *format, va_list arguments)
 {
 	va_list again;
 	va_copy(again, arguments);
