@@ -23,10 +23,17 @@ def attach_with_cgroup(target, folder, files):
     for name, text in files.items():
         (folder / name).write_text(text)
     own = Path("/proc/self/cgroup").read_text().split("0::")[1].strip()
-    root, point = next(words[3:5] for words in MOUNTS if words[-3] == "cgroup2")
-    place = os.path.normpath(f"{point}/{os.path.relpath(own, root)}")
-    script = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
-    launcher = ["unshare", "--mount", "sh", "-c", script, "sh", folder, place]
+    launcher = ["unshare", "--mount"]
+    for root, point in (words[3:5] for words in MOUNTS if words[-3] == "cgroup2"):
+        place = os.path.normpath(f"{point}/{os.path.relpath(own, root)}")
+        launcher += [
+            "sh",
+            "-c",
+            'mount --bind "$1" "$2" && shift 2 && exec "$@"',
+            "sh",
+            folder,
+            place,
+        ]
     return report("attach", target.pid, launcher=launcher)
 
 
