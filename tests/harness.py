@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import json
 import os
 import re
@@ -21,6 +22,7 @@ ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "fixtures"
 PYHANG = str(Path(os.environ.get("PYHANG", ROOT / "build/pyhang")).resolve())
 PATIENCE = float(os.environ.get("PYHANG_TEST_PATIENCE", 20))
+LEAST_ATTEMPTS = 8
 EXIT_STATUS = {"running": 0, "waiting": 0, "deadlock": 1, "crashed": 1}
 
 
@@ -133,11 +135,12 @@ def meeting(value, condition):
 
 def eventually(attempt, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
-    while True:
+    for count in itertools.count(1):
         try:
             return attempt()
         except (AssertionError, LookupError):
-            if time.monotonic() > deadline:
+            # Under the sanitizers on a crowded machine, one look can take all of that time.
+            if time.monotonic() > deadline and count >= LEAST_ATTEMPTS:
                 raise
             time.sleep(0.1)
 
