@@ -11,7 +11,7 @@ enum {
 	/* A glance is followed by a rest so many times its cost, which makes 0.4% of a core... */
 	REST = 250,
 	/* ...but a deadlock is to be found within ten seconds, unless that would take 2.5%. */
-	LONGEST_REST_SECONDS = 7,
+	LONGEST_REST_SECONDS = 8,
 	LEAST_REST = 40,
 	QUICK_WATCH = 250 * MILLISECOND,
 	BETWEEN_LOOKS = 500 * MILLISECOND,
