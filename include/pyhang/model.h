@@ -298,6 +298,10 @@ const char *thread_label(const struct thread_report *thread);
 /** The thread or task with this id, and its process; NULL if there is none. Takes linear time. */
 const struct thread_report *report_actor(const struct report *report, actor_id id,
 					 const struct process_report **process_ret);
+/** From the id of each thread and task to its process. */
+struct map report_processes(const struct report *report);
+/** The set of the actors whose wait is deadlocked. */
+struct map report_deadlocked(const struct report *report);
 /** "rank 3", "Dask worker 7" or "a helper of rank 3"; NULL if it is in no job. */
 const char *member_name(const struct process_report *process);
 /** Tells @p pid on that process's host from the same pid on another. */

@@ -40,15 +40,6 @@ static enum motion motion_of(const struct thread_report *before, const struct th
 	return !deadlocked_in_both && (woke || worked) ? MOTION_IN_PLACE : MOTION_NONE;
 }
 
-static struct map deadlocked_threads(const struct report *report)
-{
-	struct map threads = {0};
-	FOR_EACH (wait, report->waits)
-		if (wait->deadlocked)
-			map_add(&threads, (uint64_t)wait->actor);
-	return threads;
-}
-
 static struct map shared_threads(const struct report *earlier, const struct report *later)
 {
 	struct map threads = {0};
@@ -72,8 +63,7 @@ struct error *compare_reports(const struct report *earlier, struct report *later
 										   : "",
 				  later->processes->pid),
 			"save two reports of the same running process, some seconds apart");
-	struct map stuck_before = deadlocked_threads(earlier),
-		   stuck_now = deadlocked_threads(later);
+	struct map stuck_before = report_deadlocked(earlier), stuck_now = report_deadlocked(later);
 	FOR_EACH (process, later->processes) {
 		FOR_EACH (thread, process->threads) {
 			uint64_t id = (uint64_t)thread->id;

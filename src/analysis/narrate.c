@@ -87,8 +87,8 @@ struct step step_of(const struct process_report *process, const struct thread_re
 {
 	const struct node node = {thread->id, (struct process_report *)process,
 				  (struct thread_report *)thread};
-	return (struct step){thread->id, thread->tid, subject ?: node_subject(&node),
-			     node_predicate(&node), node_details(&node)};
+	return (struct step){thread->id, thread->tid, subject, node_predicate(&node),
+			     node_details(&node)};
 }
 
 void add_where_taken(struct step *step, const struct wait *wait)

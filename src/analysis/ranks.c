@@ -99,15 +99,8 @@ static const struct process_report *process_of(const struct review *review,
 
 static void index_report(struct review *review)
 {
-	FOR_EACH (process, review->report->processes) {
-		FOR_EACH (thread, process->threads)
-			map_put(&review->processes, (uint64_t)thread->id, process);
-		FOR_EACH (task, process->tasks)
-			map_put(&review->processes, (uint64_t)task->id, process);
-	}
-	FOR_EACH (wait, review->report->waits)
-		if (wait->deadlocked)
-			map_add(&review->deadlocked, (uint64_t)wait->actor);
+	review->processes = report_processes(review->report);
+	review->deadlocked = report_deadlocked(review->report);
 	FOR_EACH (finding, review->report->findings) {
 		const struct process_report *process = process_of(review, finding);
 		if (process && process->member && finding->severity == SEVERITY_FATAL &&

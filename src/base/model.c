@@ -44,6 +44,27 @@ const struct thread_report *report_actor(const struct report *report, actor_id i
 	return NULL;
 }
 
+struct map report_processes(const struct report *report)
+{
+	struct map processes = {0};
+	FOR_EACH (process, report->processes) {
+		FOR_EACH (thread, process->threads)
+			map_put(&processes, (uint64_t)thread->id, process);
+		FOR_EACH (task, process->tasks)
+			map_put(&processes, (uint64_t)task->id, process);
+	}
+	return processes;
+}
+
+struct map report_deadlocked(const struct report *report)
+{
+	struct map actors = {0};
+	FOR_EACH (wait, report->waits)
+		if (wait->deadlocked)
+			map_add(&actors, (uint64_t)wait->actor);
+	return actors;
+}
+
 const char *member_name(const struct process_report *process)
 {
 	const struct membership *member = process->member;

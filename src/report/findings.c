@@ -1,18 +1,6 @@
 /* The findings as people get them: each under its rank, and equal ones once. */
 #include "view.h"
 
-static struct map processes_by_actor(const struct report *report)
-{
-	struct map processes = {0};
-	FOR_EACH (process, report->processes) {
-		FOR_EACH (thread, process->threads)
-			map_put(&processes, (uint64_t)thread->id, process);
-		FOR_EACH (task, process->tasks)
-			map_put(&processes, (uint64_t)task->id, process);
-	}
-	return processes;
-}
-
 static uint64_t likeness_of(const struct finding *finding)
 {
 	uint64_t likeness = hash_mix(hash_text(finding->pattern), finding->severity);
@@ -25,7 +13,7 @@ static uint64_t likeness_of(const struct finding *finding)
 struct shown_finding *shown_findings(const struct report *report)
 {
 	struct shown_finding *shown = NULL;
-	struct map processes = processes_by_actor(report), alike = {0};
+	struct map processes = report_processes(report), alike = {0};
 	FOR_EACH (finding, report->findings) {
 		const struct process_report *process =
 			finding->steps ? map_get(&processes, (uint64_t)finding->steps->actor)

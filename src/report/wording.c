@@ -52,10 +52,7 @@ const char *core_note(const struct report *report)
 
 struct running_work *running_works(const struct report *report)
 {
-	struct map at_fault = {0};
-	FOR_EACH (wait, report->waits)
-		if (wait->deadlocked)
-			map_add(&at_fault, (uint64_t)wait->actor);
+	struct map at_fault = report_deadlocked(report);
 	if (report->trigger)
 		map_add(&at_fault, (uint64_t)report->trigger->thread);
 	struct running_work *works = NULL, *others = NULL;

@@ -78,6 +78,9 @@ void wait_held_by(struct wait *wait, const struct thread *holder);
 /** As wait_held_by(), for an owner field that may name a thread which is gone. */
 void wait_owned_by(const struct waiter *waiter, struct wait *wait, const struct thread *owner,
 		   pid_t inner_tid);
+/** The same for a mutex of any libc, once it is described. */
+void wait_owned_mutex(const struct waiter *waiter, struct wait *wait, pid_t inner_tid,
+		      bool is_robust);
 
 /* What is known of particular libraries. */
 

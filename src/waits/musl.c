@@ -48,11 +48,7 @@ static bool decode_musl_mutex(const struct waiter *waiter, struct wait *wait)
 		wait_seeks(waiter, wait, SEEKS_NATIVE_LOCK);
 		return true;
 	}
-	const struct thread *owner = process_thread_by_inner_tid(waiter->process, inner_tid);
-	wait->evidence = text_format("the mutex at 0x%" PRIx64 " records %d as its owner", address,
-				     owner ? owner->tid : inner_tid);
-	if (owner || !(mutex.type & TYPE_ROBUST))
-		wait_owned_by(waiter, wait, owner, inner_tid);
+	wait_owned_mutex(waiter, wait, inner_tid, mutex.type & TYPE_ROBUST);
 	return true;
 }
 

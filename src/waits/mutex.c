@@ -36,6 +36,17 @@ static pid_t owner_of(const struct __pthread_mutex_s *mutex)
 	return state == CONTENDED && mutex->__nusers ? MAX(mutex->__owner, 0) : 0;
 }
 
+void wait_owned_mutex(const struct waiter *waiter, struct wait *wait, pid_t inner_tid,
+		      bool is_robust)
+{
+	const struct thread *owner = process_thread_by_inner_tid(waiter->process, inner_tid);
+	wait->evidence = text_format("the mutex at 0x%" PRIx64 " records %d as its owner",
+				     wait->resource.address, owner ? owner->tid : inner_tid);
+	/* When the owner of a robust mutex ends, the kernel wakes a waiter. */
+	if (owner || !is_robust)
+		wait_owned_by(waiter, wait, owner, inner_tid);
+}
+
 bool decode_mutex(const struct waiter *waiter, struct wait *wait)
 {
 	pthread_mutex_t mutex;
@@ -49,11 +60,6 @@ bool decode_mutex(const struct waiter *waiter, struct wait *wait)
 			text_format("the mutex at 0x%" PRIx64 " records no owner", waiter->word);
 		return true;
 	}
-	const struct thread *owner = process_thread_by_inner_tid(waiter->process, inner_tid);
-	wait->evidence = text_format("the mutex at 0x%" PRIx64 " records %d as its owner",
-				     waiter->word, owner ? owner->tid : inner_tid);
-	/* When the owner of a robust mutex ends, the kernel wakes a waiter. */
-	if (owner || !(mutex.__data.__kind & KIND_ROBUST))
-		wait_owned_by(waiter, wait, owner, inner_tid);
+	wait_owned_mutex(waiter, wait, inner_tid, mutex.__data.__kind & KIND_ROBUST);
 	return true;
 }
